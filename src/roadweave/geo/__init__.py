@@ -1,0 +1,1 @@
+"""Grids, windows and coordinate systems."""

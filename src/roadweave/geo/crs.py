@@ -1,0 +1,64 @@
+"""Moving between coordinate systems, and measuring on the ground whatever their units."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from pyproj import CRS, Geod, Transformer
+
+from roadweave.geo.grid import Points
+
+WGS84 = CRS.from_epsg(4326)
+ELLIPSOID = Geod(ellps="WGS84")
+
+
+@lru_cache(maxsize=64)
+def parse_crs(text: str) -> CRS:
+    """A horizontal CRS; cached, since the files of a mosaic repeat one."""
+    return CRS.from_user_input(text).to_2d()
+
+
+@lru_cache(maxsize=64)
+def _transformer(source: str, target: str) -> Transformer:
+    return Transformer.from_crs(source, target, always_xy=True)
+
+
+def reproject(points: Points, source: CRS | None, target: CRS | None, *, near_x: float | None = None) -> Points:
+    """Move (n, 2) points to another CRS. Longitudes stay within 180 degrees of `near_x`, to cross the antimeridian."""
+    if source is None or target is None or source is target:
+        return points
+    moved = np.column_stack(_transformer(source.srs, target.srs).transform(*points.T.tolist()))
+    if near_x is not None and target.is_geographic:
+        moved[:, 0] -= 360 * np.round((moved[:, 0] - near_x) / 360)
+    return moved
+
+
+def ground_distance_m(starts: Points, ends: Points, crs: CRS | None) -> NDArray[np.float64]:
+    """Geodesic distances between pairs of points; NaN where a point is not on the Earth."""
+    if crs is None:
+        return np.hypot(*(ends - starts).T)
+    lon_lat = np.c_[reproject(starts, crs, WGS84), reproject(ends, crs, WGS84)]
+    return np.array(ELLIPSOID.inv(*lon_lat.T.tolist())[2])
+
+
+def earth_centred_m(points: Points, crs: CRS) -> NDArray[np.float64]:
+    """(n, 3) positions on a spherical Earth, where nearness has no seam at 180 degrees."""
+    lon, lat = np.radians(reproject(points, crs, WGS84)).T
+    return ELLIPSOID.a * np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+
+
+def local_utm(earth_centred: NDArray[np.float64]) -> CRS:
+    """The UTM zone, or polar projection, at the middle of these positions."""
+    x, y, z = (earth_centred.min(0) + earth_centred.max(0)) / 2
+    lon, lat = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
+    zone = int((lon + 180) // 6) % 60 + 1 if -80 <= lat <= 84 else 61
+    return parse_crs(f"EPSG:{(32600 if lat >= 0 else 32700) + zone}")
+
+
+def metres_per_unit(points: Points, crs: CRS | None) -> float | None:
+    """The scale of a CRS, if it is the same within 2% at all these points and in every direction."""
+    if crs is not None and not crs.is_projected:
+        return None
+    steps = np.array([[1, 0], [0, 1], [0.5**0.5, 0.5**0.5]])
+    scales = np.concatenate([ground_distance_m(points, points + step, crs) for step in steps])
+    return float(scales.min() + scales.max()) / 2 if scales.max() < 1.02 * scales.min() else None

@@ -1,0 +1,67 @@
+"""One contrast stretch for a whole scene."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from roadweave.imagery.mosaic import Mosaic
+
+PERCENTILES = (0.5, 99.5)
+# A nearly flat scene is not stretched until its noise looks like ground.
+MIN_RANGE_SHARE = 0.3
+SAMPLE_WINDOW_PX = 256
+SAMPLE_WINDOWS = 36
+SAMPLE_STEP_PX = 3
+ENOUGH_SAMPLES = 30_000
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The values of red, green and blue that become 0 and 255.
+
+    Bytes are stretched too, so that one picture gives the same input at any bit depth.
+    """
+
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+
+    @classmethod
+    def of_samples(cls, samples: NDArray[Any]) -> "Stretch":
+        """Fit to (n, 3) values."""
+        low, high = np.percentile(samples, PERCENTILES, axis=0)
+        shortfall = np.maximum(0, np.maximum(MIN_RANGE_SHARE * np.abs(high), 1e-9) - (high - low))
+        return cls(tuple((low - shortfall / 2).tolist()), tuple((high + shortfall / 2).tolist()))
+
+    def to_rgba(self, values: NDArray[Any]) -> NDArray[np.uint8]:
+        """Stretch (rows, columns, 1 or 3) values into opaque colours."""
+        gain = 255 / np.subtract(self.high, self.low)
+        mix = np.diag(gain) if values.shape[2] == 3 else gain[:, None]
+        stretched = cv2.transform(values, np.c_[mix, -gain * self.low])
+        if stretched.dtype != np.uint8:
+            stretched = cv2.convertScaleAbs(np.maximum(stretched, 0))
+        return np.asarray(cv2.cvtColor(stretched, cv2.COLOR_RGB2RGBA), np.uint8)
+
+
+def fit_stretches(mosaic: Mosaic) -> dict[str, Stretch]:
+    """A stretch for each data type that has observed pixels, from windows spread over the scene.
+
+    The samples are fixed to the grid, so they do not depend on how the scene is cut into files.
+    """
+    windows = mosaic.windows(SAMPLE_WINDOW_PX)
+    order = np.random.default_rng(0).permutation(len(windows))
+    samples: dict[str, list[NDArray[Any]]] = defaultdict(list)
+    unsettled = {layer.bands.dtype for layer in mosaic.layers}
+    for start in range(0, len(order), SAMPLE_WINDOWS):
+        for index in sorted(order[start : start + SAMPLE_WINDOWS]):
+            for layer, (window, values, valid) in mosaic.patches(windows[index], dtypes=unsettled):
+                step = tuple(slice(-first % SAMPLE_STEP_PX, None, SAMPLE_STEP_PX) for first in window[:2])
+                seen = values[step][valid[step] > 0]
+                samples[layer.bands.dtype].append(np.broadcast_to(seen, (len(seen), 3)))
+        unsettled = {dtype for dtype in unsettled if sum(map(len, samples[dtype])) < ENOUGH_SAMPLES}
+        if not unsettled:
+            break
+    return {dtype: Stretch.of_samples(np.vstack(seen)) for dtype, seen in samples.items() if sum(map(len, seen))}
