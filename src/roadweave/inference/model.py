@@ -1,0 +1,109 @@
+"""A model folder: ONNX graphs, weights for fine-tuning, and `model.json`."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from roadweave.errors import InputError
+from roadweave.inference.channels import CHANNELS, STRIDE_PX
+from roadweave.outputs import StrPath
+
+FORMAT_VERSION = 1
+MANIFEST = "model.json"
+WEIGHTS = "weights.safetensors"
+DEFAULT_FOLDER = Path(__file__).parents[1] / "models" / "default"
+NORMALISATION = (
+    "bytes in (batch, rows, columns, channels); the graph subtracts ImageNet's mean and divides by its spread"
+)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The contents of `model.json`; docs/formats.md describes each field."""
+
+    architecture: str
+    pixel_size_m: float
+    halo_px: int
+    thresholds: dict[str, float]
+    graphs: dict[str, dict[str, str]]
+    training: dict[str, Any]
+    sha256: dict[str, str]
+    release: str
+    format_version: int = FORMAT_VERSION
+    kind: str = "segmenter"
+    input_channels: list[str] = field(default_factory=lambda: list(CHANNELS))
+    outputs: list[str] = field(default_factory=lambda: ["road"])
+    normalisation: str = NORMALISATION
+    trace_feature_version: int | None = None
+
+    def write(self, folder: Path) -> None:
+        """Save as `model.json`."""
+        (folder / MANIFEST).write_text(json.dumps(asdict(self), indent=2, ensure_ascii=False) + "\n", "utf-8")
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model folder that has been checked."""
+
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, source: "StrPath | Model" = "default") -> "Model":
+        """Open a folder, or the shipped model by the name `default`."""
+        if isinstance(source, Model):
+            return source
+        folder = DEFAULT_FOLDER if source == "default" else Path(source)
+        if not (folder / MANIFEST).is_file():
+            raise InputError(f"{folder} holds no {MANIFEST}; name a folder that `roadweave train` wrote.")
+        try:
+            fields = json.loads((folder / MANIFEST).read_bytes())
+            if fields["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{folder} was written by a newer release; upgrade roadweave.")
+            manifest = Manifest(**fields)
+            files = [manifest.graphs["road"]["float"], *manifest.graphs["road"].values()]
+            usable = (
+                0.05 <= manifest.pixel_size_m <= 10
+                and manifest.halo_px in range(0, 2049, STRIDE_PX)
+                and 0 < manifest.thresholds["road"] < 1
+                and tuple(manifest.input_channels) == CHANNELS
+                and all((folder / name).is_file() for name in files)
+            )
+        except (ValueError, KeyError, TypeError):
+            usable = False
+        if not usable:
+            raise InputError(f"{folder} has a damaged {MANIFEST} or lacks a graph; copy the whole folder again.")
+        return cls(folder, manifest)
+
+    @property
+    def name(self) -> str:
+        """The folder's name alone."""
+        return self.folder.resolve().name
+
+    def summary(self) -> str:
+        """Training time and held-out scores, in a line."""
+        training = self.manifest.training
+        line = f"{training['minutes']:g} minutes, held-out pixel F1 {describe_scores(training['pixel_f1']['float'])}"
+        before = training["pixel_f1_before"]
+        return f"{line} (before fine-tuning: {describe_scores(before)})" if before else line
+
+
+def describe_scores(scores: dict[str, float]) -> str:
+    """Each folder's score, as part of a sentence."""
+    return ", ".join(f"{f1:.3f} on {folder}" for folder, f1 in scores.items()) or "unknown (no road was held out)"
+
+
+def hash_files(folder: Path) -> dict[str, str]:
+    """The SHA-256 of everything in a model folder but its manifest."""
+    paths = [path for path in sorted(folder.iterdir()) if path.name != MANIFEST]
+    return {path.name: hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else "" for path in paths}
+
+
+def is_replaceable(folder: Path) -> bool:
+    """Whether a folder is empty, or holds just what `train` wrote."""
+    try:
+        return not any(folder.iterdir()) or Model.open(folder).manifest.sha256 == hash_files(folder)
+    except InputError:
+        return False

@@ -1,0 +1,99 @@
+"""A trained network as ONNX graphs and float16 weights."""
+
+import copy
+import logging
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from numpy.typing import NDArray
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+import roadweave.inference.runtime  # noqa: F401  (turns onnxruntime's telemetry off before the next import)
+from roadweave.inference.channels import CHANNELS, STRIDE_PX
+from roadweave.learning.layers import Stem
+
+
+class Deployed(nn.Module):
+    """A network as `extract` calls it: bytes in, probability out."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = copy.deepcopy(network).cpu()
+        for name, module in list(self.network.named_modules()):
+            if isinstance(module, Stem):
+                self.network.set_submodule(name, module.folded())
+
+    def forward(self, channels: Tensor) -> Tensor:
+        """From (batch, rows, columns, channels) to (batch, 1, rows, columns)."""
+        return self.network(channels.permute(0, 3, 1, 2).float()).sigmoid()
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporters warn about their own internals, which a user can do nothing with."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def write_weights(network: nn.Module, path: Path) -> None:
+    """Save in float16, except statistics that it cannot hold, and round the network itself to match."""
+    weights = network.state_dict() | {name: value.detach().half() for name, value in network.named_parameters()}
+    network.load_state_dict(weights)
+    save_file({name: value.cpu().contiguous() for name, value in weights.items()}, path)
+    path.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes it private
+
+
+def write_float_graph(network: nn.Module, path: Path) -> None:
+    """Export for any batch, and any size that is a multiple of the stride."""
+    example = torch.zeros(2, 4 * STRIDE_PX, 6 * STRIDE_PX, len(CHANNELS), dtype=torch.uint8)
+    free = torch.export.Dim.DYNAMIC
+    with _quietly():
+        program = torch.onnx.export(
+            Deployed(network).eval(),
+            (example,),
+            input_names=["channels"],
+            output_names=["road"],
+            dynamic_shapes=({0: free, 1: free, 2: free},),
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    # The exporter records stack traces, with the paths of the machine that trained the model.
+    graph = model.graph
+    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        part.ClearField("metadata_props")
+    onnx.save(model, path)
+
+
+def write_int8_graph(float_graph: Path, path: Path, batches: Iterable[NDArray[np.uint8]]) -> None:
+    """Quantise, calibrating on batches of inputs."""
+    from onnxruntime import quantization
+
+    feeds = ({"channels": batch} for batch in batches)
+
+    class Feeds(quantization.CalibrationDataReader):  # type: ignore[misc]
+        def get_next(self) -> dict[str, Any] | None:
+            return next(feeds, None)
+
+    with _quietly():
+        quantization.quantize_static(
+            onnx.load(float_graph),
+            path,
+            Feeds(),
+            op_types_to_quantize=["Conv", "Add", "Relu", "Resize", "MaxPool"],
+            activation_type=quantization.QuantType.QUInt8,
+            per_channel=True,
+            reduce_range=True,  # full-range weights saturate on x86 without VNNI
+            extra_options={"CalibMovingAverage": True},
+        )

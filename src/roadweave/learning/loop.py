@@ -1,0 +1,89 @@
+"""The training loop, which runs by the clock rather than by epochs."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from time import monotonic
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from roadweave.inference.channels import IMAGERY_VALID, stack_channels
+from roadweave.inference.model import describe_scores
+from roadweave.learning import validation
+from roadweave.learning.checkpoint import Checkpoint, Clock
+from roadweave.learning.crops import CropSampler
+from roadweave.learning.optimiser import Optimiser, bce_dice
+from roadweave.learning.tiles import Tile
+from roadweave.work import progress_bar
+
+log = logging.getLogger(__name__)
+
+BATCH_CROPS = 16
+CHECKPOINT_EVERY_S = 60
+VALIDATE_EVERY_S = 600
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How long and how boldly to train."""
+
+    seconds: float
+    peak_rate: float
+    seed: int
+
+
+def best_device() -> torch.device:
+    """A GPU if there is one."""
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+def _has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def predict(network: nn.Module, rgba: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """Road probability for a picture, in float32."""
+    channels = torch.from_numpy(stack_channels(rgba)[None]).to(next(network.parameters()).device)
+    with torch.no_grad():
+        logits = network.eval()(channels.permute(0, 3, 1, 2).float())
+    return np.asarray(logits[0, 0, : rgba.shape[0], : rgba.shape[1]].sigmoid().cpu())
+
+
+def fit(
+    network: nn.Module, sampler: CropSampler, held_out: Sequence[Tile], schedule: Schedule, checkpoint: Checkpoint
+) -> Clock:
+    """Train in place until the time is up, going on from the checkpoint if it has a state."""
+    device = best_device()
+    network.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = Optimiser(network, schedule.peak_rate)
+    clock = checkpoint.restore(network, optimiser)
+    half = _has_fast_bfloat16(device)
+    log.info("Training on the %s in %s.", device.type.upper(), "bfloat16" if half else "float32")
+    with progress_bar("Training", schedule.seconds, min(clock.seconds, schedule.seconds)) as bar:
+        while clock.seconds < schedule.seconds:
+            before_s, started = clock.seconds, monotonic()
+            crops = sampler.batch(BATCH_CROPS, np.random.default_rng([schedule.seed, clock.steps]))
+            inputs, targets = (torch.from_numpy(array).to(device) for array in crops)
+            with torch.autocast(device.type, torch.bfloat16, enabled=half):
+                logits = network.train()(inputs.to(torch.bfloat16 if half else torch.float32).permute(0, 3, 1, 2))
+            loss = bce_dice(logits[:, 0].float(), targets, inputs[..., IMAGERY_VALID] / 255)
+            optimiser.step(loss, clock.seconds / schedule.seconds)
+            bar.set_postfix_str(f"loss {loss.item():.3f}, {clock.steps * BATCH_CROPS:,} crops", refresh=False)
+            clock.steps += 1
+            clock.seconds += min(monotonic() - started, CHECKPOINT_EVERY_S)  # a laptop's sleep is not training
+            bar.update(min(clock.seconds, schedule.seconds) - before_s)
+            if (
+                clock.seconds // CHECKPOINT_EVERY_S > before_s // CHECKPOINT_EVERY_S
+                or clock.seconds >= schedule.seconds
+            ):
+                checkpoint.save(network, optimiser, clock)
+            if before_s // VALIDATE_EVERY_S < clock.seconds // VALIDATE_EVERY_S and clock.seconds < schedule.seconds:
+                scores = validation.pixel_f1(partial(predict, network), held_out)
+                log.info("After %.0f minutes, held-out pixel F1: %s.", clock.seconds / 60, describe_scores(scores))
+    return clock

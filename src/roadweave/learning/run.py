@@ -1,0 +1,166 @@
+"""One training run, from folders to a model folder."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import nn
+
+from roadweave import __version__
+from roadweave.errors import InputError, require_choice
+from roadweave.inference.model import WEIGHTS, Manifest, Model, hash_files
+from roadweave.inference.runtime import Segmenter
+from roadweave.learning import export, loop, validation
+from roadweave.learning.architectures import ARCHITECTURES, DEFAULT_ARCHITECTURE
+from roadweave.learning.checkpoint import Checkpoint
+from roadweave.learning.crops import CropSampler
+from roadweave.learning.tiles import MAX_TRAINING_PIXELS, Reading, Tile, hold_out, load_layouts, load_tiles
+from roadweave.outputs import staged
+from roadweave.work import usable_cores
+
+log = logging.getLogger(__name__)
+
+PEAK_RATE = 2e-3
+FINE_TUNING_RATE = 5e-4
+ROAD_THRESHOLD = 0.4
+CALIBRATION_BATCHES = 12
+GRAPHS = {"float": "float.onnx", "int8": "int8.onnx"}
+# A tile's chance grows with its roads; roadless ground counts as if this share of it were road.
+ROADLESS_WORTH = 0.03
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What `roadweave.train` was asked for, once checked."""
+
+    folders: Sequence[Path]
+    output: Path
+    architecture: str | None
+    start: Model | None
+    minutes: float
+    reading: Reading
+    layouts: Path | None
+    shares: Sequence[float] | None
+    terms: str | None
+    seed: int
+    overwrite: bool
+
+
+def run(plan: Plan) -> Model:
+    """Read, train, export, and validate what was exported."""
+    architecture = _choose_architecture(plan)
+    sampler, held_out = _load_data(plan)
+    torch.manual_seed(plan.seed)
+    network = _starting_network(architecture, plan.start)
+    path = plan.output.resolve()
+    checkpoint = Checkpoint(path.with_name(f"{path.name}.checkpoint"), _run_id(plan, architecture, sampler))
+    checkpoint.check(overwrite=plan.overwrite)
+    before = validation.pixel_f1(partial(loop.predict, network), held_out) if plan.start else None
+    schedule = loop.Schedule(plan.minutes * 60, FINE_TUNING_RATE if plan.start else PEAK_RATE, plan.seed)
+    clock = loop.fit(network, sampler, held_out, schedule, checkpoint)
+    record = {
+        "data": [folder.resolve().name for folder in plan.folders],
+        "layouts": plan.layouts.resolve().name if plan.layouts else None,
+        "terms": plan.terms,
+        "minutes": round(clock.seconds / 60, 1),
+        "crops": clock.steps * loop.BATCH_CROPS,
+        "seed": plan.seed,
+        "held_out_tiles": len(held_out),
+        "pixel_f1_before": before,
+        "started_from": plan.start.manifest.training if plan.start else None,
+    }
+    log.info("Exporting the model.")
+    with staged(plan.output) as draft:
+        draft.mkdir()
+        _write_model(draft, network, architecture, sampler, held_out, record)
+    checkpoint.path.unlink()
+    return Model.open(plan.output)
+
+
+def _choose_architecture(plan: Plan) -> str:
+    inherited = plan.start.manifest.architecture if plan.start else None
+    architecture = plan.architecture or inherited or DEFAULT_ARCHITECTURE
+    require_choice("--arch", architecture, tuple(ARCHITECTURES))
+    if plan.start and architecture != inherited:
+        raise InputError(f"{plan.start.folder} is a {inherited} network, not {architecture}; leave out --arch.")
+    return architecture
+
+
+def _load_data(plan: Plan) -> tuple[CropSampler, list[Tile]]:
+    training: list[Tile] = []
+    held_out: list[Tile] = []
+    weights: list[float] = []
+    for index, folder in enumerate(plan.folders):
+        room_px = MAX_TRAINING_PIXELS - sum(tile.road.size for tile in training + held_out)
+        tiles = load_tiles(folder, plan.reading, room_px=room_px)
+        if not tiles:
+            raise InputError(f"{folder} has only empty images; check their nodata and masks.")
+        kept, held = hold_out(tiles)
+        worth = np.array([tile.road_px + ROADLESS_WORTH * tile.valid.sum() for tile in kept])
+        weights += (worth * (plan.shares[index] / worth.sum() if plan.shares else 1)).tolist()
+        training += kept
+        held_out += held
+    if not any(tile.road_px for tile in training):
+        raise InputError(f"{plan.folders[0] / 'masks'} marks no road to learn from; draw roads as 255 on 0.")
+    log.info("Training on %d tiles and validating on %d.", len(training), len(held_out))
+    layouts = load_layouts(plan.layouts, plan.reading) if plan.layouts else []
+    return CropSampler(training, weights, layouts, plan.reading.model_pixel_size_m), held_out
+
+
+def _starting_network(architecture: str, start: Model | None) -> nn.Module:
+    network = ARCHITECTURES[architecture].build(pretrained=start is None)
+    if start:
+        try:
+            network.load_state_dict(load_file(start.folder / WEIGHTS))
+        except (OSError, RuntimeError, SafetensorError) as error:
+            raise InputError(f"{start.folder / WEIGHTS} is missing or damaged; copy the whole folder again.") from error
+    return network
+
+
+def _run_id(plan: Plan, architecture: str, sampler: CropSampler) -> str:
+    """Changes with anything that would make a checkpoint another run's; more or fewer minutes do not."""
+    digest = hashlib.sha256(repr((architecture, plan.seed, plan.start and plan.start.manifest.sha256)).encode())
+    for array in (
+        sampler.chances,
+        *sampler.layouts,
+        *(part for tile in sampler.tiles for part in (tile.rgba, tile.road)),
+    ):
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def _write_model(
+    folder: Path,
+    network: nn.Module,
+    architecture: str,
+    sampler: CropSampler,
+    held_out: Sequence[Tile],
+    record: dict[str, Any],
+) -> None:
+    export.write_weights(network, folder / WEIGHTS)
+    export.write_float_graph(network, folder / GRAPHS["float"])
+    rng = np.random.default_rng(0)
+    batches = (sampler.batch(4, rng)[0] for _ in range(CALIBRATION_BATCHES))
+    export.write_int8_graph(folder / GRAPHS["float"], folder / GRAPHS["int8"], batches)
+    scores = {
+        precision: validation.pixel_f1(Segmenter(folder / name, threads=usable_cores()).predict, held_out)
+        for precision, name in GRAPHS.items()
+    }
+    Manifest(
+        architecture=architecture,
+        pixel_size_m=sampler.pixel_size_m,
+        halo_px=ARCHITECTURES[architecture].halo_px,
+        thresholds={"road": ROAD_THRESHOLD},
+        graphs={"road": GRAPHS},
+        training=record | {"pixel_f1": scores},
+        sha256=hash_files(folder),
+        release=__version__,
+    ).write(folder)

@@ -1,0 +1,148 @@
+"""Folders of `images/` and `masks/`, read into memory at the model's scale and split for validation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from skimage.morphology import skeletonize
+
+from roadweave.errors import InputError
+from roadweave.imagery.files import RasterFile, open_rasters, rasters_in
+from roadweave.imagery.masks import COARSEST_MASK_M, find_coding, mask_layer
+from roadweave.imagery.mosaic import Mosaic, lay_out
+from roadweave.imagery.placement import Placement, place
+from roadweave.imagery.scene import COARSEST_IMAGERY_M, Scene, imagery_layer, plan_scenes
+from roadweave.inference.channels import IMAGERY_VALID
+from roadweave.work import map_in_order, usable_cores
+
+MAX_TRAINING_PIXELS = 2 * 10**9
+# Larger images become several tiles, which bounds the memory that validating one takes.
+MAX_TILE_PX = 2304
+HOLD_OUT_ONE_IN = 10
+MASK_FIX = "save it with 0 for background and 255 for road"
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A stretched picture with validity in its fourth band, and its road mask from 0 to 255."""
+
+    name: str
+    rgba: NDArray[np.uint8]
+    road: NDArray[np.uint8]
+
+    @property
+    def valid(self) -> NDArray[np.bool_]:
+        """Where both the picture and the mask were observed."""
+        return self.rgba[..., IMAGERY_VALID] > 0
+
+    @property
+    def road_px(self) -> int:
+        """The number of road pixels."""
+        return int(np.count_nonzero(self.road > 127))
+
+    def columns(self, part: slice) -> "Tile":
+        """An upright strip of the tile."""
+        return replace(self, rgba=self.rgba[:, part].copy(), road=self.road[:, part].copy())
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read training images."""
+
+    model_pixel_size_m: float = 1.0
+    pixel_size_m: float | None = None
+    bands: Sequence[int] | None = None
+    crs: str | None = None
+
+    def place(self, file: RasterFile, coarsest_m: float) -> Placement:
+        """One run may mix sources, so `pixel_size_m` serves only the files that have no georeference."""
+        return place(file, pixel_size_m=self.pixel_size_m, crs=self.crs, coarsest_m=coarsest_m, trust_file=True)
+
+
+def pair_files(folder: Path) -> list[tuple[Path, Path]]:
+    """Each image with the mask of the same name, whatever their suffixes."""
+    if not (folder / "images").is_dir() or not (folder / "masks").is_dir():
+        raise InputError(f"{folder} is not a folder with images/ and masks/ inside; put the training files there.")
+    masks: dict[str, Path] = {}
+    for path in rasters_in(folder / "masks"):
+        if masks.setdefault(path.stem.casefold(), path) != path:
+            raise InputError(f"{folder / 'masks'} has two masks named {path.stem}; remove one.")
+    images = rasters_in(folder / "images")
+    if not images:
+        raise InputError(f"{folder / 'images'} holds no image; put the training images there.")
+    for image in images:
+        if image.stem.casefold() not in masks:
+            raise InputError(f"{image} has no mask of the same name in {folder / 'masks'}; add one or remove it.")
+    return [(image, masks[image.stem.casefold()]) for image in images]
+
+
+def load_tiles(folder: Path, reading: Reading, *, room_px: int = MAX_TRAINING_PIXELS) -> list[Tile]:
+    """Read a training folder, unless it has more than `room_px` pixels at the model's scale."""
+    layers = []
+    for image_path, mask_path in pair_files(folder):
+        image, mask = RasterFile(image_path), RasterFile(mask_path)
+        placement = reading.place(image, COARSEST_IMAGERY_M)
+        layers.append((imagery_layer(image, placement, reading.bands), mask_layer(mask, _place_mask(mask, placement))))
+    grids = [lay_out([picture], reading.model_pixel_size_m)[0].grid for picture, _ in layers]
+    if sum(grid.rows * grid.columns for grid in grids) > room_px:
+        raise InputError(f"{folder} takes the training data past {MAX_TRAINING_PIXELS:,} pixels; use fewer images.")
+
+    def load(index: int) -> list[Tile]:
+        picture, mask = layers[index]
+        (scene,) = plan_scenes([picture], reading.model_pixel_size_m)
+        return _cut_tiles(scene, Mosaic(scene.mosaic.grid, (mask,)), f"{folder.resolve().name}/{picture.file.name}")
+
+    loaded = map_in_order(load, range(len(layers)), workers=usable_cores(), label=f"Reading {folder.name}")
+    return [tile for tiles in loaded for tile in tiles]
+
+
+def _place_mask(mask: RasterFile, image: Placement) -> Placement:
+    with mask.open() as dataset:
+        shape, georeferenced = dataset.shape, bool(dataset.crs)
+    if georeferenced and image.crs:
+        return place(mask, pixel_size_m=None, crs=None, coarsest_m=COARSEST_MASK_M)
+    if shape != (image.rows, image.columns):
+        raise InputError(
+            f"{mask.path} is {shape[1]} by {shape[0]} pixels but its image is {image.columns} by {image.rows}; "
+            "save them at one size, or georeference both."
+        )
+    return image
+
+
+def _cut_tiles(scene: Scene, mask: Mosaic, name: str) -> list[Tile]:
+    if not mask.wanted.intersects(scene.mosaic.wanted):
+        raise InputError(f"{mask.layers[0].file.path} does not overlap its image; correct its georeference.")
+    coding = find_coding(mask.layers, fix=MASK_FIX)
+    tiles = []
+    for window in scene.mosaic.windows(MAX_TILE_PX):
+        probability, labelled = coding.read(mask, window)
+        rgba = scene.read(window) * labelled[..., None]
+        road = cv2.convertScaleAbs(probability * (rgba[..., IMAGERY_VALID] > 0), alpha=255)
+        tiles.append(Tile(name, rgba, np.asarray(road, np.uint8)))
+    return [tile for tile in tiles if tile.valid.any()]
+
+
+def hold_out(tiles: Sequence[Tile]) -> tuple[list[Tile], list[Tile]]:
+    """Split into training and validation: every tenth tile by amount of road, or a fifth of a lone tile."""
+    if len(tiles) == 1:
+        cut = tiles[0].road.shape[1] * 4 // 5
+        return [tiles[0].columns(slice(cut))], [tiles[0].columns(slice(cut, None))]
+    ranked = sorted(tiles, key=lambda tile: (-tile.road_px, tile.name))
+    held = range(min(2, len(tiles) // 2), len(tiles), HOLD_OUT_ONE_IN)
+    return [tile for rank, tile in enumerate(ranked) if rank not in held], [ranked[rank] for rank in held]
+
+
+def load_layouts(folder: Path, reading: Reading) -> list[NDArray[np.float32]]:
+    """The centreline points, in the model's pixels, of a folder of road masks."""
+
+    def centrelines(file: RasterFile) -> list[NDArray[np.float32]]:
+        layer = mask_layer(file, reading.place(file, COARSEST_MASK_M))
+        (mosaic,), coding = lay_out([layer], reading.model_pixel_size_m), find_coding([layer], fix=MASK_FIX)
+        roads = (coding.read(mosaic, window)[0] > 0.5 for window in mosaic.windows(MAX_TILE_PX))
+        return [np.argwhere(skeletonize(road)).astype(np.float32) for road in roads if road.any()]
+
+    found = map_in_order(centrelines, open_rasters(folder), workers=usable_cores(), label="Reading layouts")
+    return [points for parts in found for points in parts]

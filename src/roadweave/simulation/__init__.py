@@ -1,0 +1,1 @@
+"""Simulated ground, drawn by code."""

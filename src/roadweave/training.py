@@ -1,0 +1,75 @@
+"""`train`: labelled imagery in, a model folder out."""
+
+import os
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from roadweave.errors import InputError, MissingExtraError, require_between
+from roadweave.inference.model import Model, is_replaceable
+from roadweave.outputs import StrPath, check_target
+
+TRAINING_MODULES = ("torch", "timm", "safetensors", "onnx", "onnxscript")
+MODEL_PIXEL_SIZE_M = 1.0
+
+
+def train(
+    data: StrPath | Sequence[StrPath],
+    output: StrPath,
+    *,
+    arch: str | None = None,
+    start_from: StrPath | Model | None = None,
+    minutes: float = 10,
+    pixel_size_m: float | None = None,
+    bands: Sequence[int] | None = None,
+    crs: str | None = None,
+    layouts: StrPath | None = None,
+    shares: Sequence[float] | None = None,
+    terms: str | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> Model:
+    """Train a segmenter on folders that each hold `images/` and `masks/`, and write it to a model folder.
+
+    A tenth of each folder's tiles is held out for validation. An interrupted run leaves
+    `OUTPUT.checkpoint`, and the same call goes on from it.
+
+    Args:
+        data: One folder or several. An image and its mask share a name.
+        output: The model folder to write.
+        arch: The network; by default that of `start_from`, or else the shipped model's.
+        start_from: A model folder to fine-tune, or "default".
+        minutes: Time spent training, without reading and export.
+        pixel_size_m: The ground size of a pixel, for images that have no georeference.
+        bands: The numbers of the red, green and blue bands, from 1.
+        crs: The CRS of images that have a world file but no CRS.
+        layouts: A folder of road masks to paint onto crops as simulated roads.
+        shares: Each folder's share of the crops; by default it follows their area and amount of road.
+        terms: The data's makers and licence, to record in `model.json`.
+        seed: Seeds the initial weights and the crops.
+        overwrite: Replace a folder that holds more than a roadweave model.
+    """
+    folders = [Path(folder) for folder in ([data] if isinstance(data, str | os.PathLike) else data)]
+    if not folders:
+        raise InputError("No training data was given; name a folder that holds images/ and masks/.")
+    require_between("--minutes", minutes, 0.001, 100_000)
+    require_between("--seed", seed, 0, 2**32)
+    if shares is not None and (len(shares) != len(folders) or not all(0 < share < 1e9 for share in shares)):
+        raise InputError(
+            f"--shares does not fit the data; give {len(folders)} positive number(s), one for each folder."
+        )
+    start = None if start_from is None else Model.open(start_from)
+    layout_folder = None if layouts is None else Path(layouts)
+    inputs = [path for path in (*folders, layout_folder, start.folder if start else None) if path]
+    inputs += [folder / part for folder in folders for part in ("images", "masks")]
+    check_target(Path(output), is_ours=is_replaceable, overwrite=overwrite, inputs=inputs, folder=True)
+    if missing := [name for name in TRAINING_MODULES if not find_spec(name)]:
+        raise MissingExtraError(f"Training needs {missing[0]}; install roadweave with its extra, as in '.[train]'.")
+
+    from roadweave.learning.run import Plan, run
+    from roadweave.learning.tiles import Reading
+
+    reading = Reading(start.manifest.pixel_size_m if start else MODEL_PIXEL_SIZE_M, pixel_size_m, bands, crs)
+    return run(
+        Plan(folders, Path(output), arch, start, minutes, reading, layout_folder, shares, terms, seed, overwrite)
+    )
