@@ -1,0 +1,85 @@
+"""Reading and writing a network in the format that its suffix names."""
+
+import sqlite3
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from types import ModuleType
+
+from pyogrio.errors import DataLayerError, DataSourceError
+from shapely.errors import ShapelyError
+
+from roadweave.errors import InputError, OutputError
+from roadweave.formats import geojson, geopackage, geoparquet
+from roadweave.formats.record import FORMAT_VERSION, Record, checksum
+from roadweave.network.road_network import RoadNetwork
+from roadweave.outputs import StrPath, check_target, staged
+
+FORMATS = {
+    ".gpkg": geopackage,
+    ".geojson": geojson,
+    ".json": geojson,
+    ".parquet": geoparquet,
+    ".geoparquet": geoparquet,
+}
+UNREADABLE = (OSError, RuntimeError, ValueError, LookupError, TypeError, AttributeError, ShapelyError)
+
+
+def _format_of(path: Path, error: type[InputError | OutputError]) -> ModuleType:
+    if path.suffix.lower() not in FORMATS:
+        raise error(f"{path} has no known suffix; end its name in .gpkg, .geojson or .parquet.")
+    return FORMATS[path.suffix.lower()]
+
+
+def _read(path: Path) -> tuple[RoadNetwork, Record]:
+    format_ = _format_of(path, InputError)
+    if not path.is_file():
+        raise InputError(f"{path} does not exist; check the path.")
+    try:
+        record = format_.read_record(path)
+        if record["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path} was written by a newer release; upgrade roadweave.")
+        return format_.read(path, record), record
+    except UNREADABLE as error:
+        raise InputError(
+            f"{path} is damaged or is not a roadweave network; name a file that roadweave wrote."
+        ) from error
+
+
+def read_network(path: StrPath) -> RoadNetwork:
+    """Read a file that roadweave wrote, with any edits made since."""
+    return _read(Path(path))[0]
+
+
+def _is_untouched(path: Path) -> bool:
+    """Whether a file holds what roadweave wrote and nothing else."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            network, record = _read(path)
+        extra = FORMATS[path.suffix.lower()] is geopackage and geopackage.has_other_tables(path)
+    except (InputError, sqlite3.Error):
+        return False
+    return not extra and record.get("sha256") == checksum(network)
+
+
+def check_network_target(path: Path, *, has_crs: bool, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a place or format that a network cannot or must not be written to."""
+    if _format_of(path, OutputError) is geojson and not has_crs:
+        raise OutputError(f"{path} would need longitude and latitude, but the input has no CRS; write a .gpkg instead.")
+    check_target(path, is_ours=_is_untouched, overwrite=overwrite, inputs=inputs)
+    # SQLite would replay the old file's journal into the new one.
+    if any(path.resolve().with_name(path.resolve().name + journal).exists() for journal in ("-wal", "-journal")):
+        raise OutputError(
+            f"{path} is open in another program, or has a journal left beside it; close it or choose another name."
+        )
+
+
+def write_network(network: RoadNetwork, path: StrPath, *, overwrite: bool) -> None:
+    """Write whole or not at all."""
+    path = Path(path)
+    check_network_target(path, has_crs=network.crs is not None, overwrite=overwrite)
+    with staged(path) as draft:
+        try:
+            _format_of(path, OutputError).write(network, draft)
+        except (DataSourceError, DataLayerError) as error:
+            raise OSError("the disk may be full") from error

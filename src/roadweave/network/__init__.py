@@ -1,0 +1,1 @@
+"""The road network, and the way from probability to it."""

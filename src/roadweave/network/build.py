@@ -1,0 +1,83 @@
+"""From a probability raster to a road network."""
+
+from dataclasses import dataclass, field
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from pyproj import CRS
+
+from roadweave.geo.crs import reproject
+from roadweave.geo.grid import Grid, Points, apply_affine
+from roadweave.network import tidy
+from roadweave.network.boundary import Boundary
+from roadweave.network.junctions import JunctionFit, merge_junctions, place_junctions
+from roadweave.network.probability import ProbabilityRaster
+from roadweave.network.repair import Repair, bridge_gaps
+from roadweave.network.road_network import RoadNetwork
+from roadweave.network.skeleton import Thinning, trace_skeleton
+from roadweave.network.sketch import Sketch, trace_chains
+
+REPAIRS = ("default", "none")
+SIMPLIFY_M = 0.3
+# Long sides are cut up before they are reprojected, since they bend.
+COVERAGE_SIDE_M = 500
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Every stage's thresholds."""
+
+    threshold: float
+    repair: Repair | None = field(default_factory=Repair)
+    thinning: Thinning = field(default_factory=Thinning)
+    tidying: tidy.Tidying = field(default_factory=tidy.Tidying)
+    junctions: JunctionFit = field(default_factory=JunctionFit)
+
+
+def build_network(raster: ProbabilityRaster, settings: Settings, crs: CRS | None, workers: int) -> RoadNetwork:
+    """Thin, tidy and repair, and give the result in a CRS."""
+    pixel_size_m, tidying = raster.grid.pixel_size_m, settings.tidying
+    sketch, coverage = trace_skeleton(raster, settings.threshold, workers, settings.thinning)
+    boundary = Boundary(coverage, pixel_size_m)
+    sketch = tidy.drop_small_loops(tidy.prune_spurs(sketch, tidying.min_stub_m), tidying)
+    sketch = tidy.drop_rungs(tidy.prune_spurs(sketch, tidying.min_stub_m), tidying)
+    sketch = boundary.extend_ends(tidy.straighten_ends(tidy.smooth(sketch, tidying.smoothing_passes)))
+    if settings.repair:
+        on_boundary = boundary.ends_on(sketch)
+        sketch = bridge_gaps(sketch, lambda xy: raster.sample(xy / pixel_size_m, workers), on_boundary, settings.repair)
+    sketch = tidy.prune_spurs(sketch, tidying.min_branch_m, boundary.ends_on(sketch))
+    sketch = tidy.prune_spurs(tidy.drop_weak_branches(sketch, tidying), tidying.min_branch_m, None)
+    sketch = tidy.drop_small_loops(merge_junctions(sketch, settings.junctions), tidying)
+    sketch = place_junctions(sketch, settings.junctions)
+    sketch = tidy.drop_specks(sketch, boundary.ends_on(sketch), tidying)
+    return _as_network(sketch, boundary, coverage, raster.grid, crs)
+
+
+def _as_network(
+    sketch: Sketch, boundary: Boundary, coverage: shapely.Geometry, grid: Grid, crs: CRS | None
+) -> RoadNetwork:
+    near_x = float(reproject(np.array([[grid.transform.c, grid.transform.f]]), grid.crs, crs)[0, 0])
+
+    def to_crs(xy: Points) -> Points:
+        return reproject(apply_affine(grid.transform, xy / grid.pixel_size_m), grid.crs, crs, near_x=near_x)
+
+    # Edges are also cut where a bridged stretch starts, so that each has one source.
+    bridged_links = np.bincount(sketch.links[sketch.bridged].ravel(), minlength=len(sketch.xy))
+    chains = trace_chains(sketch, (sketch.degree != 2) | (bridged_links == 1))
+    vertices, ends = np.unique(chains.ends, return_inverse=True)
+    degree = sketch.degree[vertices]
+    kinds = np.select(
+        [degree > 2, degree == 2, boundary.ends_on(sketch)[vertices]], ["junction", "joint", "boundary"], "dead_end"
+    )
+    bridged = np.bincount(chains.of_link, sketch.bridged, len(chains)) > 0
+    return RoadNetwork.from_lines(
+        shapely.transform(shapely.simplify(chains.lines(), SIMPLIFY_M), to_crs),
+        ends.reshape(-1, 2),
+        kinds,
+        gpd.GeoSeries(
+            [] if coverage.is_empty else shapely.transform([coverage.segmentize(COVERAGE_SIDE_M)], to_crs), crs=crs
+        ),
+        confidence=chains.mean(sketch.probability).round(3),
+        source=np.where(bridged, "bridged", "imagery"),
+    )

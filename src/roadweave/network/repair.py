@@ -1,0 +1,151 @@
+"""Closing gaps by evidence: direction, the probability along a link, and the detour that it saves."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+from roadweave.geo.curves import cubic_curves
+from roadweave.geo.grid import Points
+from roadweave.network.sketch import Flags, Floats, Indexes, Sketch, dead_ends, trace_chains, unit
+
+SAMPLES = 21
+Sampler = Callable[[Points], Floats]
+
+
+@dataclass(frozen=True)
+class Repair:
+    """A link's cost is in metres of blind road: its length, less where there is evidence and more where it turns."""
+
+    max_link_m: float = 100
+    # The cosine of the widest angle between a road's heading and its link.
+    min_alignment: float = 0.4
+    # A probability this low or lower is no evidence at all; above it, evidence grows with its logarithm.
+    faint_probability: float = 0.002
+    # The cost of a metre that the model is sure of, beside 1 for a blind one.
+    sure_cost: float = 0.1
+    # A turn of one radian multiplies the cost by one plus this.
+    turn_cost: float = 2.0
+    # The most that a link may cost: to another end that faces it, and to the side of a road.
+    end_budget_m: float = 40
+    side_budget_m: float = 20
+    # A link must shorten the way between its ends this many times, and by this much.
+    min_detour_ratio: float = 3
+    min_saving_m: float = 60
+    # A link that saves this much gets its whole budget; one that saves less, down to half.
+    full_saving_m: float = 400
+    # Only each end's best-aimed targets are sampled.
+    targets_per_end: int = 12
+
+
+class Candidates(NamedTuple):
+    """Possible links, each from a dead end to a vertex."""
+
+    start: Indexes
+    target: Indexes
+    to_end: Flags
+    curves: Points
+    length_m: Floats
+    turn: Floats
+
+
+def bridge_gaps(sketch: Sketch, sample: Sampler, on_boundary: Flags, settings: Repair) -> Sketch:
+    """Add the links that the evidence supports, best first. None crosses unobserved ground or another road."""
+    found = _candidates(sketch, on_boundary, settings)
+    probability = sample(found.curves.reshape(-1, 2)).reshape(-1, SAMPLES)
+    blindness = np.log(np.maximum(probability, settings.faint_probability)) / np.log(settings.faint_probability)
+    cost_m = found.length_m * (settings.sure_cost + blindness.mean(1)) * (1 + settings.turn_cost * found.turn**2)
+    spent = cost_m / np.where(found.to_end, settings.end_budget_m, settings.side_budget_m)
+    ranked = np.argsort(spent, kind="stable")[: np.count_nonzero(spent < 1)]  # NaN, for unobserved, sorts last
+    ranked = ranked[~_crosses_a_road(sketch, found, ranked)]
+    chosen = _accept(sketch, found, ranked, spent, settings)
+    # Every other sample becomes a vertex.
+    inner = slice(2, -2, 2)
+    xy = found.curves[chosen, inner]
+    numbers = len(sketch.xy) + np.arange(xy.size // 2).reshape(xy.shape[:2])
+    paths = np.c_[found.start[chosen], numbers, found.target[chosen]]
+    links = np.c_[paths[:, :-1].ravel(), paths[:, 1:].ravel()]
+    return sketch.adding(xy.reshape(-1, 2), probability[chosen, inner].ravel(), links, bridged=True)
+
+
+def _candidates(sketch: Sketch, on_boundary: Flags, settings: Repair) -> Candidates:
+    ends, headings = dead_ends(sketch)
+    ends, headings = ends[~on_boundary[ends]], headings[~on_boundary[ends]]
+    heading_at = np.zeros_like(sketch.xy)
+    heading_at[ends] = headings
+    near = KDTree(sketch.xy[ends]).sparse_distance_matrix(KDTree(sketch.xy), settings.max_link_m, output_type="ndarray")
+    start, target, length_m = ends[near["i"]], near["j"], near["v"]
+    course = unit(sketch.xy[target] - sketch.xy[start])
+    leaving, arriving = (course * heading_at[start]).sum(1), -(course * heading_at[target]).sum(1)
+    to_end = arriving > settings.min_alignment
+    turn = np.arccos(np.clip(leaving, -1, 1))
+    turn = np.where(to_end, (turn + np.arccos(np.clip(arriving, -1, 1))) / 2, turn)
+    promise = (
+        length_m * (1 + settings.turn_cost * turn**2) / np.where(to_end, settings.end_budget_m, settings.side_budget_m)
+    )
+    order = np.flatnonzero(leaving > settings.min_alignment)
+    order = order[np.lexsort((target[order], promise[order], start[order]))]
+    # One target for each sector and ring around an end, or the nearest road would take every place.
+    bearing = np.arctan2(course[order, 1], course[order, 0])
+    place = ((start[order] * 64 + np.floor(bearing * 6) + 32) * 64 + length_m[order] // 20) * 2 + to_end[order]
+    order = order[np.sort(np.unique(place, return_index=True)[1])]
+    order = order[np.arange(len(order)) - np.searchsorted(start[order], start[order]) < settings.targets_per_end]
+    start, target, to_end, course = start[order], target[order], to_end[order], course[order]
+    # The curve leaves along the road's heading, and arrives along the other end's.
+    first, last, handle_m = sketch.xy[start], sketch.xy[target], length_m[order, None] / 4
+    arrival = np.where(to_end[:, None], -heading_at[target], course)
+    controls = np.stack([first, first + handle_m * heading_at[start], last - handle_m * arrival, last], axis=1)
+    curves = cubic_curves(controls, SAMPLES)
+    return Candidates(start, target, to_end, curves, length_m[order], turn[order])
+
+
+def _crosses_a_road(sketch: Sketch, found: Candidates, links: Indexes) -> Flags:
+    roads = shapely.STRtree(sketch.chains.lines())
+    crossing = roads.query(shapely.linestrings(found.curves[links, 1:-1]), "intersects")[0]
+    return np.isin(np.arange(len(links)), crossing)
+
+
+def _accept(sketch: Sketch, found: Candidates, ranked: Indexes, spent: Floats, settings: Repair) -> Indexes:
+    """Take links in order; each one taken shortens the detours of those after it."""
+    stops = sketch.degree != 2
+    stops[found.target[ranked]] = True
+    chains = trace_chains(sketch, stops)
+    roads: dict[int, list[tuple[int, float]]] = defaultdict(list)
+
+    def connect(a: int, b: int, length_m: float) -> None:
+        roads[a].append((b, length_m))
+        roads[b].append((a, length_m))
+
+    for (a, b), length_m in zip(chains.ends.tolist(), chains.length_m.tolist(), strict=True):
+        connect(a, b, length_m)
+    chosen, closed = [], set()
+    for link in ranked.tolist():
+        start, target, length_m = int(found.start[link]), int(found.target[link]), float(found.length_m[link])
+        # A link may spend its full budget only if it saves a long way round.
+        saving_m = max(settings.min_saving_m, settings.full_saving_m * (2 * float(spent[link]) - 1))
+        needed_m = max(settings.min_detour_ratio * length_m, length_m + saving_m)
+        if start not in closed and not _within_reach(roads, start, target, needed_m):
+            chosen.append(link)
+            closed |= {start, target} if found.to_end[link] else {start}
+            connect(start, target, length_m)
+    return np.array(chosen, int)
+
+
+def _within_reach(roads: dict[int, list[tuple[int, float]]], start: int, target: int, limit_m: float) -> bool:
+    """Dijkstra's search, cut off at a distance so that its cost does not grow with the network."""
+    queue, seen = [(0.0, start)], set()
+    while queue:
+        distance_m, vertex = heapq.heappop(queue)
+        if vertex == target:
+            return True
+        if vertex not in seen:
+            seen.add(vertex)
+            for neighbour, length_m in roads[vertex]:
+                if distance_m + length_m < limit_m:
+                    heapq.heappush(queue, (distance_m + length_m, neighbour))
+    return False

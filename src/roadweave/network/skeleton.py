@@ -1,0 +1,133 @@
+"""From probability to a first sketch: thinned window by window, then stitched."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import shapely
+from affine import Affine
+from numpy.typing import NDArray
+from rasterio.features import shapes
+from skimage.morphology import skeletonize
+
+from roadweave.geo.grid import Window
+from roadweave.network.probability import CERTAIN, DECODED, UNOBSERVED, Codes, ProbabilityRaster
+from roadweave.network.sketch import Floats, Sketch
+from roadweave.work import map_in_order
+
+
+@dataclass(frozen=True)
+class Thinning:
+    """Thresholds for the skeleton."""
+
+    # Thinning a blob needs a halo of half its width, and no road is twice this wide.
+    halo_m: float = 64
+    # A smaller hole is a car or a shadow; the island of a small roundabout is larger.
+    max_hole_m2: float = 40
+    # A dip to this share of the probability on both sides is the median of a dual carriageway.
+    valley_share: float = 0.0
+    valley_width_m: float = 9
+    vertex_spacing_m: float = 3
+
+
+class Fragment(NamedTuple):
+    """A window's skeleton pixels, numbered across the grid, and the ground that it observed."""
+
+    pixels: NDArray[np.int64]
+    probability: Floats
+    radius_px: Floats
+    observed: list[shapely.Geometry]
+
+
+def trace_skeleton(
+    raster: ProbabilityRaster, threshold: float, workers: int, settings: Thinning
+) -> tuple[Sketch, shapely.Geometry]:
+    """The sketch of every road above a probability, and the observed ground in the sketch's metres."""
+    grid = raster.grid
+    fragments = list(
+        map_in_order(
+            lambda window: _thin(raster, window, threshold, settings), raster.windows, workers=workers, label="Tracing"
+        )
+    )
+    pixels, probability, radius_px = (np.concatenate([part[field] for part in fragments]) for field in range(3))
+    order = np.argsort(pixels)  # so that the result does not depend on the windows
+    pixels = pixels[order]
+    xy = (np.column_stack(np.divmod(pixels, grid.columns + 1)[::-1]) + 0.5) * grid.pixel_size_m
+    links = _neighbours(pixels, grid.columns + 1)
+    sketch = Sketch(xy, probability[order], radius_px[order] * grid.pixel_size_m, links, np.zeros(len(links), bool))
+    observed = shapely.union_all([polygon for part in fragments for polygon in part.observed])
+    observed = shapely.simplify(shapely.normalize(shapely.simplify(observed, 0)), 1)
+    coverage = shapely.transform(observed, lambda points: points * grid.pixel_size_m)
+    return _thinned_out(sketch, round(settings.vertex_spacing_m / grid.pixel_size_m)), coverage
+
+
+def _thin(raster: ProbabilityRaster, window: Window, threshold: float, settings: Thinning) -> Fragment:
+    pixel_size_m = raster.grid.pixel_size_m
+    context = window.grown(round(settings.halo_m / pixel_size_m)).clipped(raster.grid.whole.grown(1))
+    codes, core = raster.read(context), window.within(context)
+    observed = codes != UNOBSERVED
+    road = _road_mask(codes * observed, threshold, pixel_size_m, settings) & observed
+    rows, columns = np.divmod(np.flatnonzero(skeletonize(road)[core]), window.shape[1])
+    radius_px = cv2.distanceTransform(road.view(np.uint8), cv2.DIST_L2, 5)[core][rows, columns]
+    # The spare column keeps one row's end from neighbouring the next row's start.
+    pixels = (rows + window.top) * (raster.grid.columns + 1) + columns + window.left
+    return Fragment(pixels, DECODED[codes[core][rows, columns]], radius_px, _outline(observed[core], window))
+
+
+def _road_mask(codes: Codes, threshold: float, pixel_size_m: float, settings: Thinning) -> NDArray[np.bool_]:
+    road = codes >= max(1, round(CERTAIN * threshold**0.5))
+    if settings.valley_share:
+        side_px = int(settings.valley_width_m / pixel_size_m) | 1
+        shoulders = cv2.morphologyEx(
+            codes, cv2.MORPH_CLOSE, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side_px, side_px))
+        )
+        road &= codes >= cv2.convertScaleAbs(shoulders, alpha=settings.valley_share**0.5)
+    canvas = road.view(np.uint8)
+    outlines, hierarchy = cv2.findContours(canvas, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
+    for outline, (*_, parent) in zip(outlines, hierarchy[0] if outlines else (), strict=True):
+        # A hole's outline runs through the road pixels around it; Pick's theorem counts those inside.
+        if parent >= 0 and (cv2.contourArea(outline) - len(outline) / 2 + 1) * pixel_size_m**2 <= settings.max_hole_m2:
+            cv2.fillPoly(canvas, [outline], (1,))
+    return road
+
+
+def _outline(observed: NDArray[np.bool_], window: Window) -> list[shapely.Geometry]:
+    if observed.all():
+        return [window.box]
+    found = shapes(observed.astype(np.uint8), observed, transform=Affine.translation(window.left, window.top))
+    return [shapely.geometry.shape(polygon) for polygon, _ in found]
+
+
+def _neighbours(pixels: NDArray[np.int64], row_length: int) -> NDArray[np.int64]:
+    """Links between touching pixels. A diagonal is left out where two straight steps do the same."""
+
+    def find(offset: int) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
+        other = np.minimum(np.searchsorted(pixels, pixels + offset), len(pixels) - 1)
+        return pixels[other] == pixels + offset, other
+
+    left, right, below, below_left, below_right = map(find, (-1, 1, row_length, row_length - 1, row_length + 1))
+    wanted = [
+        right,
+        below,
+        (below_left[0] & ~left[0] & ~below[0], below_left[1]),
+        (below_right[0] & ~right[0] & ~below[0], below_right[1]),
+    ]
+    return np.vstack([np.c_[np.flatnonzero(linked), other[linked]] for linked, other in wanted])
+
+
+def _thinned_out(sketch: Sketch, step: int) -> Sketch:
+    """Each run of `step` pixels along a chain becomes one vertex at their mean, which also removes the staircase."""
+    chains = sketch.chains
+    position = np.arange(len(chains.vertices)) - chains.offsets[chains.owner]
+    inner_count = (np.diff(chains.offsets) - 2)[chains.owner]
+    inner = np.flatnonzero((position > 0) & (position <= inner_count))
+    # At least two vertices stay, so that a small ring is still a ring.
+    groups = np.maximum(2, inner_count[inner] // max(step, 1))
+    group = chains.offsets[chains.owner[inner]] + (position[inner] - 1) * groups // inner_count[inner]
+    _, first, group = np.unique(group, return_index=True, return_inverse=True)
+    into = np.arange(len(sketch.xy))
+    into[chains.vertices[inner]] = chains.vertices[inner[first]][group]
+    members = np.maximum(np.bincount(into, minlength=len(into)), 1)
+    xy = np.column_stack([np.bincount(into, axis, len(into)) / members for axis in sketch.xy.T])
+    return replace(sketch, xy=xy).merging(into)

@@ -1,0 +1,189 @@
+"""The working graph between skeleton and network: closely spaced vertices, joined by short links."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import breadth_first_order
+
+from roadweave.geo.components import connected_labels
+from roadweave.geo.grid import Points
+
+Indexes = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """Vertices in metres from the grid's corner. Every step returns a new sketch."""
+
+    xy: Points
+    probability: Floats
+    # Half the width of the road's blob.
+    radius_m: Floats
+    links: Indexes
+    # For each link, whether repair added it.
+    bridged: Flags
+
+    @cached_property
+    def degree(self) -> Indexes:
+        """The number of links at each vertex."""
+        return np.bincount(self.links.ravel(), minlength=len(self.xy))
+
+    @cached_property
+    def link_m(self) -> Floats:
+        """The length of each link."""
+        return np.hypot(*(self.xy[self.links[:, 0]] - self.xy[self.links[:, 1]]).T)
+
+    @cached_property
+    def chains(self) -> "Chains":
+        """The roads between junctions and ends."""
+        return trace_chains(self, self.degree != 2)
+
+    def keeping(self, kept_links: Flags) -> "Sketch":
+        """Only these links, and the vertices that they use."""
+        if kept_links.all() and self.degree.all():
+            return self
+        links = self.links[kept_links]
+        used = np.bincount(links.ravel(), minlength=len(self.xy)) > 0
+        renumbered = (np.cumsum(used) - 1)[links]
+        return Sketch(self.xy[used], self.probability[used], self.radius_m[used], renumbered, self.bridged[kept_links])
+
+    def without_chains(self, dropped: Flags) -> "Sketch":
+        """Less some of `chains`."""
+        return self.keeping(~dropped[self.chains.of_link])
+
+    def merging(self, into: Indexes) -> "Sketch":
+        """Each vertex replaced by another; links that shrink to nothing or repeat one are dropped."""
+        links = np.sort(into[self.links], axis=1)
+        first = np.zeros(len(links), bool)
+        first[np.unique(links[:, 0].astype(np.int64) * len(self.xy) + links[:, 1], return_index=True)[1]] = True
+        return replace(self, links=links).keeping(first & (links[:, 0] != links[:, 1]))
+
+    def adding(self, xy: Points, probability: Floats, links: Indexes, *, bridged: bool) -> "Sketch":
+        """With more vertices, numbered after the present ones, and more links."""
+        return Sketch(
+            np.vstack([self.xy, xy]),
+            np.r_[self.probability, probability],
+            np.r_[self.radius_m, np.zeros(len(xy), np.float32)],
+            np.vstack([self.links, links]),
+            np.r_[self.bridged, np.full(len(links), bridged)],
+        )
+
+
+@dataclass(frozen=True)
+class Chains:
+    """Runs of links from one stop to the next. Chain i is `vertices[offsets[i]:offsets[i + 1]]`.
+
+    An arm is a chain seen from one end: arm 2i leaves chain i's first vertex, and arm 2i + 1 its last.
+    """
+
+    xy: Points
+    vertices: Indexes
+    offsets: Indexes
+    of_link: Indexes
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def owner(self) -> Indexes:
+        """The chain of each entry of `vertices`."""
+        return np.repeat(np.arange(len(self)), np.diff(self.offsets))
+
+    @cached_property
+    def end_entries(self) -> Indexes:
+        """Each chain's first and last entry of `vertices`."""
+        return np.c_[self.offsets[:-1], self.offsets[1:] - 1]
+
+    @cached_property
+    def ends(self) -> Indexes:
+        """Each chain's first and last vertex."""
+        return self.vertices[self.end_entries]
+
+    @cached_property
+    def distance_m(self) -> Floats:
+        """For each entry of `vertices`, the distance travelled since the first."""
+        points = self.xy[self.vertices]
+        return np.cumsum(np.hypot(*np.diff(points, axis=0, prepend=points[:1]).T))
+
+    @cached_property
+    def length_m(self) -> Floats:
+        """The length of each chain."""
+        return np.diff(self.distance_m[self.end_entries]).ravel()
+
+    def mean(self, per_vertex: Floats) -> Floats:
+        """The mean of a value over each chain's vertices."""
+        return np.bincount(self.owner, per_vertex[self.vertices], len(self)) / np.diff(self.offsets)
+
+    def lines(self) -> NDArray[np.object_]:
+        """Each chain as a shapely line."""
+        return shapely.linestrings(self.xy[self.vertices], indices=self.owner) if len(self) else np.empty(0, object)
+
+    def other_arms(self, chains: Indexes) -> Indexes:
+        """For chains between two three-way junctions, the other arms at each end, as (chains, 2, 2)."""
+        at = self.ends.ravel()
+        by_vertex = np.argsort(at, kind="stable")
+        arms = by_vertex[np.searchsorted(at[by_vertex], self.ends[chains])[..., None] + np.arange(3)]
+        return arms[arms // 2 != chains[:, None, None]].reshape(-1, 2, 2)
+
+    def within_ends(self, reach_m: Floats) -> tuple[Indexes, Indexes, Floats]:
+        """The vertices nearer to an arm's start than that arm's reach, with their arm and their distance."""
+        arms = 2 * self.owner + np.arange(2)[:, None]
+        along_m = np.abs(self.distance_m - self.distance_m[self.end_entries.ravel()[arms]])
+        near = along_m < reach_m[arms]
+        return self.vertices[near.nonzero()[1]], arms[near], along_m[near]
+
+    def point_along(self, arms: Indexes, along_m: Floats | float) -> Points:
+        """The point so far along each arm, or its far end if it is shorter."""
+        if not len(arms):
+            return np.empty((0, 2))
+        start_m = self.distance_m[self.end_entries.ravel()[arms]]
+        at_m = start_m + np.minimum(along_m, self.length_m[arms // 2]) * np.where(arms % 2, -1, 1)
+        return np.column_stack([np.interp(at_m, self.distance_m, axis) for axis in self.xy[self.vertices].T])
+
+
+def dead_ends(sketch: Sketch, baseline_m: float = 15) -> tuple[Indexes, Points]:
+    """The vertices with one link, and the direction in which the road was heading at each."""
+    chains = sketch.chains
+    arms = np.flatnonzero(sketch.degree[chains.ends.ravel()] == 1)
+    headings = unit(chains.point_along(arms, 0) - chains.point_along(arms, baseline_m))
+    return chains.ends.ravel()[arms], headings
+
+
+def unit(vectors: Points) -> Points:
+    """Vectors scaled to length one; zero stays zero."""
+    return vectors / np.maximum(np.hypot(vectors[..., :1], vectors[..., 1:]), 1e-9)
+
+
+def trace_chains(sketch: Sketch, stops: Flags) -> Chains:
+    """Cut a sketch into chains at the stops, which must include every vertex without two links.
+
+    A ring with no stop is cut at its lowest-numbered vertex.
+    """
+    count = len(sketch.links)
+    # Half-link 2i is link i at its first vertex, and 2i + 1 at its second.
+    at = sketch.links.ravel()
+    passing = np.flatnonzero(~stops[at])
+    joined = passing[np.argsort(at[passing], kind="stable")].reshape(-1, 2)
+    of_link = connected_labels(joined // 2, count)
+    loose = np.flatnonzero(stops[at])
+    is_ring = np.bincount(of_link[loose // 2], minlength=of_link.max(initial=-1) + 1) == 0
+    cuts = np.unique(of_link[joined[:, 0] // 2], return_index=True)[1]
+    cuts = cuts[is_ring[of_link[joined[cuts, 0] // 2]]]
+    loose, joined = np.r_[loose, joined[cuts, 0]], np.delete(joined, cuts, axis=0)
+    starts = loose[np.unique(of_link[loose // 2], return_index=True)[1]]
+    # One search from a root that touches each chain's start meets every chain's half-links in order.
+    root = 2 * count
+    steps = np.vstack([joined, np.arange(root).reshape(-1, 2), np.c_[np.full(len(starts), root), starts]])
+    graph = coo_array((np.ones(len(steps)), tuple(steps.T)), shape=(root + 1, root + 1)).tocsr()
+    met = breadth_first_order(graph, root, directed=False, return_predecessors=False)[1:]
+    met = met[np.argsort(of_link[met // 2], kind="stable")]
+    links_before = np.r_[0, np.cumsum(np.bincount(of_link, minlength=len(starts)))]
+    vertices = np.insert(at[met[1::2]], links_before[:-1], at[starts])
+    return Chains(sketch.xy, vertices, links_before + np.arange(len(links_before)), of_link)
