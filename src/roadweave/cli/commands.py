@@ -1,0 +1,192 @@
+"""Each command is a thin shell over the Python function of the same name."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+
+from cyclopts import App, Parameter
+
+import roadweave
+
+Number = TypeVar("Number", int, float)
+
+app = App(
+    name="roadweave",
+    help="Routable road networks from overhead imagery, offline.",
+    version=roadweave.__version__,
+    default_parameter=Parameter(negative=()),
+)
+
+Output = Annotated[Path, Parameter(name=["--output", "-o"])]
+Overwrite = Annotated[bool, Parameter(help="Replace an output that holds more than roadweave's own work.")]
+Bands = Annotated[str | None, Parameter(help="The red, green and blue bands, such as 3,2,1, or one grey band.")]
+Crs = Annotated[str | None, Parameter(help="The CRS of files that have coordinates but no CRS, such as EPSG:3857.")]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Mapping:
+    """The options of both `extract` and `vectorize`.
+
+    Attributes:
+        repair: Whether to close gaps under trees and at junctions.
+        area: A vector file of polygons that limit the ground to map.
+        pixel_size_m: Metres a pixel, where the georeference is missing or wrong.
+        workers: The number of threads; by default, every usable core.
+    """
+
+    repair: Literal["default", "none"] = "default"
+    area: Path | None = None
+    pixel_size_m: Annotated[float | None, Parameter(name="--pixel-size")] = None
+    crs: Crs = None
+    workers: int | None = None
+    overwrite: Overwrite = False
+
+
+def _numbers(option: str, text: str | None, kind: Callable[[str], Number]) -> list[Number] | None:
+    try:
+        return None if text is None else [kind(part) for part in text.split(",")]
+    except ValueError:
+        raise roadweave.InputError(f"{option} cannot be {text!r}; give numbers with commas between them.") from None
+
+
+def _report(output: Path, make: Callable[[], "roadweave.RoadNetwork"]) -> None:
+    started = time.perf_counter()
+    network = make()
+    print(f"{output}: {network.summary()}, in {time.perf_counter() - started:.1f} s")
+
+
+@app.command(sort_key=0)
+def demo(*, output: Output = Path("roadweave-demo"), overwrite: Overwrite = False) -> None:
+    """Draw a simulated town, extract its roads, and leave a picture of the result.
+
+    Args:
+        output: The folder for town.tif, roads.gpkg and overlay.png.
+        overwrite: Replace files of those names that roadweave did not write.
+    """
+    _report(output / "roads.gpkg", lambda: roadweave.demo(output, overwrite=overwrite))
+    print(f"{output / 'overlay.png'}: the roads drawn over the simulated town")
+
+
+@app.command(sort_key=1)
+def extract(
+    images: list[str],
+    /,
+    *,
+    output: Output,
+    model: str = "default",
+    quality: Literal["fast", "best"] = "fast",
+    bands: Bands = None,
+    probability: Path | None = None,
+    precision: Literal["auto", "float", "int8"] = "auto",
+    options: Mapping = Mapping(),
+) -> None:
+    """Find the roads in overhead imagery.
+
+    Args:
+        images: Raster files or folders, with pixels of up to 2.5 m. They become one network.
+        output: The network: .gpkg, .geojson or .parquet.
+        model: A folder that `roadweave train` wrote.
+        quality: `best` averages over four mirror images.
+        bands: The red, green and blue bands, such as 3,2,1, or one grey band.
+        probability: Also write road probability, as a cloud-optimised GeoTIFF.
+        precision: `auto` uses int8 on the CPUs where it is faster.
+        options: See `Mapping`.
+    """
+    _report(
+        output,
+        lambda: roadweave.extract(
+            images,
+            output,
+            model=model,
+            quality=quality,
+            bands=_numbers("--bands", bands, int),
+            probability=probability,
+            precision=precision,
+            **vars(options),
+        ),
+    )
+
+
+@app.command(sort_key=2)
+def vectorize(
+    masks: list[str],
+    /,
+    *,
+    output: Output,
+    threshold: float = 0.5,
+    road_value: float | None = None,
+    max_value: float | None = None,
+    options: Mapping = Mapping(),
+) -> None:
+    """Turn another tool's road mask or probability raster into a network.
+
+    Args:
+        masks: Raster files or folders, with pixels of up to 10 m.
+        output: The network: .gpkg, .geojson or .parquet.
+        threshold: The probability from which a pixel is road.
+        road_value: The road class, in a raster of several classes.
+        max_value: The value that means certain road, such as 100 for percentages.
+        options: See `Mapping`.
+    """
+    _report(
+        output,
+        lambda: roadweave.vectorize(
+            masks, output, threshold=threshold, road_value=road_value, max_value=max_value, **vars(options)
+        ),
+    )
+
+
+@app.command(sort_key=3)
+def train(
+    data: list[Path],
+    /,
+    *,
+    output: Output,
+    arch: str | None = None,
+    start_from: Annotated[str | None, Parameter(name="--from")] = None,
+    minutes: float = 10,
+    pixel_size: float | None = None,
+    bands: Bands = None,
+    crs: Crs = None,
+    layouts: Path | None = None,
+    shares: str | None = None,
+    terms: str | None = None,
+    seed: int = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train or fine-tune a model. Run the same command again to resume it.
+
+    Args:
+        data: Folders that each hold images/ and masks/, matched by name.
+        output: The model folder.
+        arch: plain (the default), mobilenet-v3, mobilenet-v4 or d-linknet.
+        start_from: A model folder to fine-tune, or `default`.
+        minutes: How long to train.
+        pixel_size: Metres a pixel, for images with no georeference.
+        bands: The red, green and blue bands, such as 3,2,1, or one grey band.
+        crs: The CRS of images that have coordinates but no CRS.
+        layouts: A folder of road masks to paint onto the images as simulated roads.
+        shares: Each folder's share of the crops, such as 3,1.
+        terms: The data's makers and licence, to record in the model.
+        seed: Seeds the initial weights and the crops.
+        overwrite: Replace a folder that holds more than a roadweave model.
+    """
+    model = roadweave.train(
+        data,
+        output,
+        arch=arch,
+        start_from=start_from,
+        minutes=minutes,
+        pixel_size_m=pixel_size,
+        bands=_numbers("--bands", bands, int),
+        crs=crs,
+        layouts=layouts,
+        shares=_numbers("--shares", shares, float),
+        terms=terms,
+        seed=seed,
+        overwrite=overwrite,
+    )
+    print(f"{output}: {model.summary()}")

@@ -1,0 +1,95 @@
+"""What `extract` and `vectorize` share: checking the outputs, then probability, graph and files."""
+
+import logging
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from roadweave import __version__
+from roadweave.errors import InputError, OutputError, require_between, require_choice
+from roadweave.formats.by_suffix import check_network_target
+from roadweave.formats.probability_cog import check_probability_target, write_probability
+from roadweave.geo.area import Area
+from roadweave.geo.crs import WGS84
+from roadweave.imagery.mosaic import Mosaic
+from roadweave.inference.channels import STRIDE_PX
+from roadweave.network.build import REPAIRS, Settings, build_network
+from roadweave.network.probability import Estimator, ProbabilityRaster
+from roadweave.network.road_network import RoadNetwork
+from roadweave.outputs import StrPath, staged
+from roadweave.work import usable_cores
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Job:
+    """The options that do not depend on where the probability comes from."""
+
+    output: StrPath | None
+    probability: StrPath | None
+    area: Area | None
+    repair: str
+    workers: int | None
+    window_px: int
+    overwrite: bool
+
+    def __post_init__(self) -> None:
+        require_choice("--repair", self.repair, REPAIRS)
+        require_between("--workers", self.workers, 1, 1024)
+        if self.window_px not in range(STRIDE_PX, 8193, STRIDE_PX):
+            raise InputError(f"--window-px cannot be {self.window_px}; give a multiple of {STRIDE_PX}, up to 8192.")
+
+    @property
+    def cores(self) -> int:
+        """The number of threads to keep busy."""
+        return self.workers or usable_cores()
+
+    def run(
+        self, sources: Sequence[tuple[Mosaic, Estimator]], settings: Settings, provenance: dict[str, Any]
+    ) -> RoadNetwork:
+        """Map each cluster, and write the files that were asked for."""
+        mosaics = [mosaic for mosaic, _ in sources]
+        self._check_outputs(mosaics)
+        crs = mosaics[0].source_crs if len(mosaics) == 1 else WGS84
+        settings = replace(settings, repair=None) if self.repair == "none" else settings
+        with tempfile.TemporaryDirectory(prefix="roadweave-") as scratch, ExitStack() as drafts:
+            parts = []
+            for mosaic, estimator in sources:
+                path = Path(scratch, f"{len(parts)}.tif")
+                raster = ProbabilityRaster.estimate(
+                    path, mosaic, estimator, window_px=self.window_px, workers=self.cores
+                )
+                parts.append(build_network(raster, settings, crs, self.cores))
+                if self.probability is not None:
+                    write_probability(raster, drafts.enter_context(staged(Path(self.probability))))
+            network = replace(RoadNetwork.concat(parts), provenance=self._complete(provenance, mosaics))
+            if self.output is not None:
+                network.write(self.output, overwrite=self.overwrite)
+        if network.edges.empty:
+            log.warning(
+                "No road was found%s.", ", since the input has no valid pixel" if network.coverage.empty else ""
+            )
+        return network
+
+    def _check_outputs(self, mosaics: Sequence[Mosaic]) -> None:
+        inputs = [part for mosaic in mosaics for layer in mosaic.layers for part in layer.file.parts]
+        inputs += [self.area.path] if self.area and self.area.path else []
+        if self.output is not None:
+            has_crs = mosaics[0].source_crs is not None
+            check_network_target(Path(self.output), has_crs=has_crs, overwrite=self.overwrite, inputs=inputs)
+        if self.probability is not None:
+            check_probability_target(Path(self.probability), overwrite=self.overwrite, inputs=inputs)
+            if len(mosaics) > 1:
+                raise OutputError(
+                    f"{self.probability} cannot hold {len(mosaics)} far-apart places; run them one by one."
+                )
+
+    def _complete(self, provenance: dict[str, Any], mosaics: Sequence[Mosaic]) -> dict[str, Any]:
+        """Inputs are recorded by name alone, since a folder can tell who the user is."""
+        options = provenance["options"] | {"repair": self.repair, "area": self.area.name if self.area else None}
+        names = [layer.file.name for mosaic in mosaics for layer in mosaic.layers]
+        return provenance | {"release": __version__, "inputs": names, "options": options}

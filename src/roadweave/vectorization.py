@@ -1,0 +1,77 @@
+"""`vectorize`: another tool's mask or probabilities in, a routable road network out."""
+
+from functools import partial
+
+from roadweave.errors import InputError, require_between
+from roadweave.geo.area import AreaSource, read_area
+from roadweave.imagery.files import RasterSource, open_rasters
+from roadweave.imagery.masks import COARSEST_MASK_M, MaskCoding, find_coding, mask_layer
+from roadweave.imagery.mosaic import lay_out
+from roadweave.imagery.placement import place
+from roadweave.network.build import Settings
+from roadweave.network.probability import DEFAULT_WINDOW_PX
+from roadweave.network.road_network import RoadNetwork
+from roadweave.network.tidy import Tidying
+from roadweave.outputs import StrPath
+from roadweave.pipeline import Job
+
+# Finer masks are averaged down by a whole factor, to about this. Others keep their pixels, and so their thin lines.
+FINEST_WORKING_M = 0.5
+CODING_FIX = "name the road class with --road-value, or the value of certain road with --max-value"
+
+
+def vectorize(
+    mask: RasterSource,
+    output: StrPath | None = None,
+    *,
+    threshold: float = 0.5,
+    repair: str = "default",
+    area: "AreaSource | None" = None,
+    pixel_size_m: float | None = None,
+    crs: str | None = None,
+    road_value: float | None = None,
+    max_value: float | None = None,
+    workers: int | None = None,
+    window_px: int = DEFAULT_WINDOW_PX,
+    overwrite: bool = False,
+) -> RoadNetwork:
+    """Turn a road mask or probability raster, with pixels of up to 10 m, into a network.
+
+    Masks of 0 and one other value, and probabilities from 0 to 1 or to 255, need no option.
+
+    Args:
+        mask: A file, a folder or an open rasterio dataset, or several.
+        output: Where to write the network: `.gpkg`, `.geojson` or `.parquet`.
+        threshold: The probability from which a pixel is road.
+        repair: "default" closes gaps by evidence; "none" does not.
+        area: Polygons that limit the ground to map.
+        pixel_size_m: The ground size of a pixel, where the georeference is missing or wrong.
+        crs: The CRS of files that have coordinates but no CRS.
+        road_value: The road class, in a raster of several classes.
+        max_value: The value that means certain road, such as 100 for percentages.
+        workers: The number of threads; by default, every usable core.
+        window_px: The side of the windows that the raster is cut into.
+        overwrite: Replace an output that holds more than roadweave's own work.
+    """
+    require_between("--threshold", threshold, 0.001, 0.999)
+    require_between("--max-value", max_value, 1e-6, 1e12)
+    if road_value is not None and max_value is not None:
+        raise InputError("--road-value and --max-value are two ways to read a raster; give only one.")
+    job = Job(output, None, None if area is None else read_area(area), repair, workers, window_px, overwrite)
+    layers = [
+        mask_layer(
+            file,
+            place(file, pixel_size_m=pixel_size_m, crs=crs, coarsest_m=COARSEST_MASK_M),
+            categorical=road_value is not None,
+        )
+        for file in open_rasters(mask)
+    ]
+    finest_m = min(min(layer.placement.pixel_sizes_m) for layer in layers)
+    mosaics = lay_out(layers, finest_m * max(1, int(FINEST_WORKING_M / finest_m + 0.05)), job.area)
+    stated = road_value is not None or max_value is not None
+    coding = MaskCoding(road_value, max_value or 1) if stated else find_coding(layers, fix=CODING_FIX)
+    options = {"threshold": threshold, "pixel_size_m": pixel_size_m, "crs": crs, **vars(coding)}
+    # Another tool's faint roads are not ours to judge: whatever passes the threshold stays.
+    settings = Settings(threshold, tidying=Tidying(min_dangling_probability=0, min_part_m=20))
+    sources = [(mosaic, partial(coding.read, mosaic)) for mosaic in mosaics]
+    return job.run(sources, settings, {"command": "vectorize", "options": options})

@@ -1,0 +1,41 @@
+"""A network drawn over its imagery."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import shapely
+from PIL import Image, PngImagePlugin
+
+from roadweave.geo.crs import reproject
+from roadweave.geo.grid import Points, apply_affine
+from roadweave.imagery.files import OUTPUT_TAG
+from roadweave.imagery.scene import Scene
+from roadweave.network.road_network import RoadNetwork
+
+# Okabe and Ito's yellow, sky blue and vermilion, which colour-blind readers can tell apart.
+FOUND, BRIDGED, JUNCTION = (240, 228, 66), (86, 180, 233), (213, 94, 0)
+CASING = (30, 30, 30)
+SUBPIXEL_BITS = 4
+
+
+def write_overlay(scene: Scene, network: RoadNetwork, path: Path) -> None:
+    """Save a PNG of the scene's whole grid: roads in yellow, bridged links in blue, junctions as dots."""
+    grid = scene.mosaic.grid
+    picture = cv2.cvtColor(scene.read(grid.whole), cv2.COLOR_RGBA2RGB)
+
+    def to_pixels(points: Points) -> Points:
+        return (apply_affine(~grid.transform, reproject(points, network.crs, grid.crs)) - 0.5) * 2**SUBPIXEL_BITS
+
+    for line, source in zip(
+        shapely.transform(network.edges.geometry.to_numpy(), to_pixels), network.edges.source, strict=True
+    ):
+        colour = BRIDGED if source == "bridged" else FOUND
+        for ink, width_px in ((CASING, 4), (colour, 2)):
+            cv2.polylines(picture, [np.array(line.coords, np.int32)], False, ink, width_px, cv2.LINE_AA, SUBPIXEL_BITS)
+    junctions = network.nodes.geometry[network.nodes.kind == "junction"]
+    for centre in to_pixels(shapely.get_coordinates(junctions)).astype(int).tolist():
+        cv2.circle(picture, centre, 6 << SUBPIXEL_BITS, JUNCTION, cv2.FILLED, cv2.LINE_AA, SUBPIXEL_BITS)
+    tags = PngImagePlugin.PngInfo()
+    tags.add_text(OUTPUT_TAG, "overlay")
+    Image.fromarray(picture).save(path, pnginfo=tags, compress_level=1)
