@@ -65,6 +65,7 @@ def extract(
     model = Model.open(model)
     manifest, precision = model.manifest, choose_precision(model, precision)
     scenes = open_scenes(imagery, manifest.pixel_size_m, area=job.area, pixel_size_m=pixel_size_m, bands=bands, crs=crs)
+    job.check_outputs([scene.mosaic for scene in scenes])
     for line in (line for scene in scenes for line in scene.describe()):
         log.info("%s", line)
     # With fewer windows than cores, the spare cores work inside the network.

@@ -40,8 +40,10 @@ def staged(target: Path) -> Iterator[Path]:
             draft = Path(scratch, target.name)
             yield draft
             if draft.is_dir() and place.exists():
-                place.rename(Path(scratch, f"{target.name}.replaced"))
-            draft.replace(place)
+                for file in draft.iterdir():  # whatever else the folder holds stays
+                    file.replace(place / file.name)
+            else:
+                draft.replace(place)
     except OSError as error:
         cause = error.strerror or error
         raise OutputError(f"{target} cannot be written ({cause}); free some space or choose another place.") from error

@@ -53,11 +53,10 @@ class Job:
     ) -> RoadNetwork:
         """Map each cluster, and write the files that were asked for."""
         mosaics = [mosaic for mosaic, _ in sources]
-        self._check_outputs(mosaics)
         crs = mosaics[0].source_crs if len(mosaics) == 1 else WGS84
         settings = replace(settings, repair=None) if self.repair == "none" else settings
         with tempfile.TemporaryDirectory(prefix="roadweave-") as scratch, ExitStack() as drafts:
-            parts = []
+            parts: list[RoadNetwork] = []
             for mosaic, estimator in sources:
                 path = Path(scratch, f"{len(parts)}.tif")
                 raster = ProbabilityRaster.estimate(
@@ -75,7 +74,8 @@ class Job:
             )
         return network
 
-    def _check_outputs(self, mosaics: Sequence[Mosaic]) -> None:
+    def check_outputs(self, mosaics: Sequence[Mosaic]) -> None:
+        """Refuse, before the long work, any output that could not or must not be written."""
         inputs = [part for mosaic in mosaics for layer in mosaic.layers for part in layer.file.parts]
         inputs += [self.area.path] if self.area and self.area.path else []
         if self.output is not None:

@@ -47,7 +47,7 @@ def train(
         shares: Each folder's share of the crops; by default it follows their area and amount of road.
         terms: The data's makers and licence, to record in `model.json`.
         seed: Seeds the initial weights and the crops.
-        overwrite: Replace a folder that holds more than a roadweave model.
+        overwrite: Write into a folder that holds more than a roadweave model, and discard another run's checkpoint.
     """
     folders = [Path(folder) for folder in ([data] if isinstance(data, str | os.PathLike) else data)]
     if not folders:

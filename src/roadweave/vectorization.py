@@ -68,10 +68,13 @@ def vectorize(
     ]
     finest_m = min(min(layer.placement.pixel_sizes_m) for layer in layers)
     mosaics = lay_out(layers, finest_m * max(1, int(FINEST_WORKING_M / finest_m + 0.05)), job.area)
+    job.check_outputs(mosaics)
     stated = road_value is not None or max_value is not None
     coding = MaskCoding(road_value, max_value or 1) if stated else find_coding(layers, fix=CODING_FIX)
     options = {"threshold": threshold, "pixel_size_m": pixel_size_m, "crs": crs, **vars(coding)}
     # Another tool's faint roads are not ours to judge: whatever passes the threshold stays.
-    settings = Settings(threshold, tidying=Tidying(min_dangling_probability=0, min_part_m=20))
+    settings = Settings(
+        threshold, tidying=Tidying(min_dangling_probability=0, min_fragment_probability=0, min_part_m=20)
+    )
     sources = [(mosaic, partial(coding.read, mosaic)) for mosaic in mosaics]
     return job.run(sources, settings, {"command": "vectorize", "options": options})

@@ -172,7 +172,7 @@ def train(
         shares: Each folder's share of the crops, such as 3,1.
         terms: The data's makers and licence, to record in the model.
         seed: Seeds the initial weights and the crops.
-        overwrite: Replace a folder that holds more than a roadweave model.
+        overwrite: Write into a folder that holds more than a roadweave model.
     """
     model = roadweave.train(
         data,

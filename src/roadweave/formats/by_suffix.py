@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
 from pyogrio.errors import DataLayerError, DataSourceError
 from shapely.errors import ShapelyError
 
@@ -39,11 +40,14 @@ def _read(path: Path) -> tuple[RoadNetwork, Record]:
         record = format_.read_record(path)
         if record["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer release; upgrade roadweave.")
-        return format_.read(path, record), record
+        network = format_.read(path, record)
     except UNREADABLE as error:
         raise InputError(
             f"{path} is damaged or is not a roadweave network; name a file that roadweave wrote."
         ) from error
+    if not np.isfinite(network.edges.length_m).all():
+        raise InputError(f"{path} has edges with no length_m; fill it in, or delete those edges.")
+    return network, record
 
 
 def read_network(path: StrPath) -> RoadNetwork:

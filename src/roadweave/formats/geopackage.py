@@ -29,7 +29,8 @@ def write(network: RoadNetwork, path: Path) -> None:
                 "GPKG",
                 geometry_type=kind,
                 promote_to_multi=kind.startswith("Multi"),
-                dataset_metadata=metadata,
+                # Not on the dataset: GDAL would leave an .aux.xml beside the file whenever anyone reads it.
+                layer_metadata=metadata if layer == "edges" else None,
                 dataset_options={"VERSION": "1.2"},  # older QGIS warns about later versions
                 use_arrow=True,
             )
@@ -37,7 +38,7 @@ def write(network: RoadNetwork, path: Path) -> None:
 
 def read_record(path: Path) -> Record:
     """The file's record."""
-    return json.loads(pyogrio.read_info(path, layer=0)["dataset_metadata"][KEY])
+    return json.loads(pyogrio.read_info(path, layer="edges")["layer_metadata"][KEY])
 
 
 def read(path: Path, record: Record) -> RoadNetwork:

@@ -1,8 +1,9 @@
 """Which of a file's bands are red, green and blue, and which of its pixels are no picture at all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,12 +48,12 @@ def choose_bands(dataset: DatasetReaderBase, name: str, asked: Sequence[int] | N
     if len(indexes) == 1 and dataset.colorinterp[indexes[0] - 1] == ColorInterp.palette:
         colours = dataset.colormap(indexes[0])
         palette = np.array([colours[index] for index in range(len(colours))], np.uint8)
-    patches = _nine_patches(dataset, indexes)
+    patches = _nine_patches(dataset.read, dataset.shape, indexes)
     if palette is not None:
         patches = palette[:, :3].take(patches[..., 0], axis=0, mode="clip")
     alpha = true_alpha(dataset, indexes)
     nodata = dataset.nodatavals[indexes[0] - 1]
-    collars = _collars(patches)
+    collars = _collars(patches, _nine_patches(dataset.read_masks, dataset.shape, indexes[:1]))
     return Bands(indexes, reason, patches.dtype.name, palette, has_mask(dataset), alpha, nodata, collars)
 
 
@@ -65,7 +66,7 @@ def true_alpha(dataset: DatasetReaderBase, colour_indexes: Sequence[int]) -> int
     """The alpha band, unless it holds a picture: GDAL tags the near-infrared of a 4-band byte file as alpha."""
     for index, role in zip(dataset.indexes, dataset.colorinterp, strict=True):
         if role == ColorInterp.alpha and index not in colour_indexes:
-            values = _nine_patches(dataset, [index])
+            values = _nine_patches(dataset.read, dataset.shape, [index])
             shown = values[values > 0]
             if not shown.size or (shown.max() >= 255 and np.quantile(shown, 0.2) >= 0.98 * shown.max()):
                 return int(index)
@@ -92,24 +93,27 @@ def _colour_indexes(dataset: DatasetReaderBase, name: str, asked: Sequence[int] 
     raise InputError(f"{name} has {count} bands and no colour tags; name red, green and blue, as in --bands 3,2,1.")
 
 
-def _nine_patches(dataset: DatasetReaderBase, indexes: Sequence[int]) -> NDArray[np.generic]:
+def _nine_patches(read: Callable[..., NDArray[Any]], shape: tuple[int, int], indexes: Sequence[int]) -> NDArray[Any]:
     """The corners, the middles of the sides and the centre, as (3, 3, rows, columns, bands).
 
     Reading the last corner also finds a truncated file before the long work starts.
     """
-    rows, columns = min(PATCH_PX, dataset.height), min(PATCH_PX, dataset.width)
-    tops = np.linspace(0, dataset.height - rows, 3, dtype=int).tolist()
-    lefts = np.linspace(0, dataset.width - columns, 3, dtype=int).tolist()
+    rows, columns = min(PATCH_PX, shape[0]), min(PATCH_PX, shape[1])
+    tops = np.linspace(0, shape[0] - rows, 3, dtype=int).tolist()
+    lefts = np.linspace(0, shape[1] - columns, 3, dtype=int).tolist()
     patches = [
-        dataset.read(list(indexes), window=((top, top + rows), (left, left + columns)))
-        for top, left in product(tops, lefts)
+        read(list(indexes), window=((top, top + rows), (left, left + columns))) for top, left in product(tops, lefts)
     ]
     return np.moveaxis(np.array(patches), 1, -1).reshape(3, 3, rows, columns, -1)
 
 
-def _collars(patches: NDArray[np.generic]) -> tuple[tuple[float, float], ...]:
-    """Black, white or a negative fill value, where a stretch of the file's very edge has nothing else."""
-    edges = [*patches[0, :, 0], *patches[2, :, -1], *patches[:, 0, :, 0], *patches[:, 2, :, -1]]
+def _edges(patches: NDArray[Any]) -> list[NDArray[Any]]:
+    return [*patches[0, :, 0], *patches[2, :, -1], *patches[:, 0, :, 0], *patches[:, 2, :, -1]]
+
+
+def _collars(patches: NDArray[Any], masks: NDArray[np.uint8]) -> tuple[tuple[float, float], ...]:
+    """Black, white or a negative fill value, where a stretch of the file's very edge has nothing else and no tag."""
+    edges = [edge for edge, mask in zip(_edges(patches), _edges(masks), strict=True) if mask.all()]
     tolerance = BYTE_COLLAR_TOLERANCE if patches.dtype == np.uint8 else 0
     fills = (0, 255) if tolerance else (0, *WHITES, min(0.0, float(patches.min())))
     ranges = sorted({(float(fill - tolerance), float(fill + tolerance)) for fill in fills})

@@ -16,7 +16,7 @@ from roadweave.imagery.placement import Placement
 # Flat black or white counts as collar where a square this wide fits in it; a road is narrower.
 COLLAR_PX = 33
 # Compression and resampling smear a collar this far into the picture.
-FRINGE_PX = 3
+FRINGE_PX = 2
 # Positions are projected exactly on a lattice this fine, fixed to the grid so that no window changes them.
 LATTICE_PX = 64
 OPENCV_TYPES = ("uint8", "uint16", "float32")
@@ -101,7 +101,9 @@ class Layer:
             full = np.diff(wide, axis=0)[row_knot]
             full *= down[:, None] / LATTICE_PX
             full += wide[row_knot]
-            positions.append(full)
+            # To a 64th of a cell, which float32 holds exactly wherever the window starts.
+            full *= 64
+            positions.append(np.rint(full, out=full) / 64)
         return positions
 
     def read_cells(self, cells: Window, cell_px: tuple[int, int]) -> tuple[NDArray[Any], NDArray[np.uint8]]:

@@ -79,7 +79,7 @@ def find_coding(layers: Sequence[Layer], *, fix: str) -> MaskCoding:
     lit = observed = 0
     for values in (values for layer in layers for values in _scan(layer) if values.size):
         lowest, highest = min(lowest, float(values.min())), max(highest, float(values.max()))
-        lit, observed = lit + np.count_nonzero(values), observed + values.size
+        lit, observed = lit + int(np.count_nonzero(values)), observed + values.size
         if len(distinct) <= MAX_CLASSES:
             distinct.update(np.unique(values[values != 0])[: MAX_CLASSES + 1].tolist())
     name = layers[0].file.name
@@ -89,7 +89,8 @@ def find_coding(layers: Sequence[Layer], *, fix: str) -> MaskCoding:
         return MaskCoding(max_value=highest or 1.0)
     if lowest >= 0 and highest <= 1.001:
         return MaskCoding()
-    if lowest >= 0 and 127 < highest <= 255 and len(distinct) > MAX_CLASSES:
+    blurred_white = sum(value > 240 for value in distinct) > 1  # a mask saved as JPEG
+    if lowest >= 0 and 127 < highest <= 255 and (len(distinct) > MAX_CLASSES or blurred_white):
         return MaskCoding(max_value=255)
     raise InputError(f"{name} has values from {lowest:g} to {highest:g}, neither a mask nor probabilities; {fix}.")
 

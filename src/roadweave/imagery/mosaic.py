@@ -27,6 +27,8 @@ MAX_GROUND_KM2 = 1_000_000
 NATIVE_TOLERANCE = 0.03
 # Resampling goes block by block, to bound its memory.
 BLOCK_PX = 1024
+# Two abutting files each lose a fringe and a resampled pixel at their collars.
+MAX_FILLED_GAP_PX = 6
 
 
 @dataclass(frozen=True)
@@ -85,18 +87,20 @@ class Mosaic:
 
         Specks and hairlines of missing data are filled from their neighbours, so that they cut no road.
         """
-        wider = window.grown(2)
+        wider = window.grown(MAX_FILLED_GAP_PX)
         picture = np.zeros((*wider.shape, 4), np.uint8)
         valid = np.zeros(wider.shape, np.uint8)
         for layer, patch in self.patches(wider, dtypes):
             place = patch.window.within(wider)
             cv2.copyTo(to_rgba(layer, patch), patch.valid, picture[place])
             valid[place] |= patch.valid
-        square = np.ones((3, 3), np.uint8)
-        specks = cv2.morphologyEx(valid, cv2.MORPH_BLACKHAT, square)
+        square = (MAX_FILLED_GAP_PX + 1,) * 2
+        specks = cv2.morphologyEx(valid, cv2.MORPH_BLACKHAT, np.ones(square, np.uint8))
         core = window.within(wider)
         if specks[core].any():
-            cv2.copyTo(cv2.dilate(picture, square), specks, picture)
+            gaps = np.divmod(np.flatnonzero(specks), specks.shape[1])
+            sums = cv2.boxFilter(picture, cv2.CV_16U, square, normalize=False)[gaps]
+            picture[gaps] = 255.0 * sums / np.maximum(sums[:, 3:], 1)
         return picture[core]
 
 

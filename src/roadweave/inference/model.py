@@ -62,7 +62,8 @@ class Model:
             fields = json.loads((folder / MANIFEST).read_bytes())
             if fields["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{folder} was written by a newer release; upgrade roadweave.")
-            manifest = Manifest(**fields)
+            known = {name: fields[name] for name in Manifest.__annotations__}
+            manifest = Manifest(**known | {"halo_px": int(known["halo_px"])})
             files = [manifest.graphs["road"]["float"], *manifest.graphs["road"].values()]
             usable = (
                 0.05 <= manifest.pixel_size_m <= 10
@@ -71,7 +72,7 @@ class Model:
                 and tuple(manifest.input_channels) == CHANNELS
                 and all((folder / name).is_file() for name in files)
             )
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, OverflowError):
             usable = False
         if not usable:
             raise InputError(f"{folder} has a damaged {MANIFEST} or lacks a graph; copy the whole folder again.")

@@ -66,7 +66,8 @@ class Checkpoint:
         """Refuse to lose another run's progress, or any other file of this name."""
         if self.path.exists() and not overwrite and _metadata(self.path).get("roadweave_run") != self.run_id:
             raise OutputError(
-                f"{self.path} is from another run, with other data or options; repeat that command, or pass --overwrite."
+                f"{self.path} is from another run, with other data or options;"
+                " repeat that command, or pass --overwrite."
             )
 
 

@@ -54,7 +54,7 @@ class CropSampler:
         rgb = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB).astype(np.float32)
         painted_share = self.shares.painted_roadless if road.mean() < 0.01 else self.shares.painted_other
         if self.layouts and rng.random() < painted_share:
-            rgb, painted = paint_roads(rgb, self.layouts[rng.integers(len(self.layouts))], self.pixel_size_m, rng)
+            rgb, painted = paint_roads(rgb, self.layouts[int(rng.integers(len(self.layouts)))], self.pixel_size_m, rng)
             road = np.maximum(road, painted)
         elif rng.random() < self.shares.canopy:
             rgb = paint_canopy(rgb, np.maximum(road, ~valid), rng)
@@ -63,7 +63,7 @@ class CropSampler:
 
     def _cut(self, tile: Tile, rng: np.random.Generator) -> tuple[NDArray[np.uint8], Pixels]:
         if rng.random() < 0.25:  # some crops keep the source's own sharpness, as unwarped imagery does
-            angle, scale = rng.integers(4) * np.pi / 2, 1.0
+            angle, scale = int(rng.integers(4)) * np.pi / 2, 1.0
         else:
             wide = rng.random() < self.shares.wide_scale
             angle, scale = rng.uniform(0, 2 * np.pi), np.exp(rng.uniform(*((-0.36, 0.5) if wide else (-0.15, 0.15))))
@@ -81,7 +81,7 @@ class CropSampler:
         rgba, road = (
             cv2.warpAffine(layer, to_tile, (CROP_PX, CROP_PX), flags=flags) for layer in (tile.rgba, tile.road)
         )
-        return np.asarray(rgba, np.uint8), road.astype(np.float32) / 255
+        return np.asarray(rgba, np.uint8), np.divide(road, 255, dtype=np.float32)
 
     def _through_another_sensor(self, rgb: Pixels, rng: np.random.Generator) -> NDArray[np.uint8]:
         picture: cv2.typing.MatLike = rgb

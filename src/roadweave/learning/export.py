@@ -71,7 +71,8 @@ def write_float_graph(network: nn.Module, path: Path) -> None:
     model = program.model_proto
     # The exporter records stack traces, with the paths of the machine that trained the model.
     graph = model.graph
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]
+    for part in parts:
         part.ClearField("metadata_props")
     onnx.save(model, path)
 

@@ -55,7 +55,7 @@ def paint_roads(
     texture = 1 + 0.04 * smooth_noise(size_px, 2, rng) + 0.07 * smooth_noise(size_px, 30, rng)
     surface = np.asarray(cv2.merge([texture * float(band) for band in colour]), np.float32)
     label = np.clip((LABEL_WIDTH_M / 2 - distance_m) / pixel_size_m + 0.5, 0, 1)
-    return blend(rgb, surface, opacity), label
+    return blend(rgb, surface, opacity), label.astype(np.float32)
 
 
 def paint_canopy(rgb: Pixels, road: Pixels, rng: np.random.Generator) -> Pixels:

@@ -29,10 +29,15 @@ class JunctionFit:
     stiffness: float = 0.05
 
 
+def _bent_m(sketch: Sketch, arms: Indexes, fit: JunctionFit) -> Floats:
+    """How far along each arm the bend reaches."""
+    chains = sketch.chains
+    return np.minimum(fit.bent_radii * sketch.radius_m[chains.ends.ravel()[arms]], chains.length_m[arms // 2] / 3)
+
+
 def _arm_lines(sketch: Sketch, arms: Indexes, fit: JunctionFit) -> tuple[Points, Points]:
     """A point on each arm's line, and the line's normal."""
-    chains = sketch.chains
-    bent_m = np.minimum(fit.bent_radii * sketch.radius_m[chains.ends.ravel()[arms]], chains.length_m[arms // 2] / 3)
+    chains, bent_m = sketch.chains, _bent_m(sketch, arms, fit)
     near, far = chains.point_along(arms, bent_m), chains.point_along(arms, bent_m + fit.baseline_m)
     return near, unit(far - near)[:, ::-1] * (1, -1)
 
@@ -88,14 +93,13 @@ def place_junctions(sketch: Sketch, fit: JunctionFit) -> Sketch:
     junctions, group = np.unique(at[arms], return_inverse=True)
     meeting, _ = _meeting_points(_arm_lines(sketch, arms, fit), group, sketch.xy[junctions], fit)
     # It never moves far enough to pass a vertex that stays, or a neighbouring junction.
-    bent_m = np.zeros(len(at))
-    bent_m[arms] = np.minimum(fit.bent_radii * sketch.radius_m[at[arms]], chains.length_m[arms // 2] / 3)
+    bent_m = _bent_m(sketch, arms, fit)
     room_m = np.full(len(junctions), np.inf)
-    np.minimum.at(room_m, group, 0.7 * bent_m[arms])
+    np.minimum.at(room_m, group, 0.7 * bent_m)
     move = meeting - sketch.xy[junctions]
     xy = sketch.xy.copy()
     xy[junctions] += unit(move) * np.minimum(np.hypot(*move.T), room_m)[:, None]
-    bent, arm, along_m = chains.within_ends(bent_m)
+    bent, arm, along_m = chains.near_starts(arms, bent_m)
     share = (along_m / bent_m[arm])[:, None]
-    xy[bent] = (1 - share) * xy[at[arm]] + share * chains.point_along(arm, bent_m[arm])
+    xy[bent] = (1 - share) * xy[at[arms[arm]]] + share * chains.point_along(arms[arm], bent_m[arm])
     return replace(sketch, xy=xy)

@@ -59,7 +59,7 @@ class ProbabilityRaster:
     def write(self, windows_codes: Iterable[Codes]) -> None:
         """Create the file from the codes of each window."""
         grid = self.grid
-        layout = {"tiled": True, "blockxsize": BLOCK_PX, "blockysize": BLOCK_PX, "sparse_ok": True, "bigtiff": True}
+        layout = {"tiled": True, "blockxsize": BLOCK_PX, "blockysize": BLOCK_PX, "sparse_ok": True, "bigtiff": "yes"}
         place = {"crs": grid.crs and grid.crs.to_wkt(), "transform": grid.transform, "nodata": UNOBSERVED}
         try:
             with rasterio.open(
@@ -92,7 +92,7 @@ class ProbabilityRaster:
         groups = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(order) else []
 
         def look_up(group: NDArray[np.int64]) -> Codes:
-            window = Window.around(pixels[group] + 0.5)
+            window = Window.around(np.floor(points[group]) + 0.5)
             return self.read(window)[pixels[group, 1] - window.top, pixels[group, 0] - window.left]
 
         values = np.empty(len(points), np.float32)

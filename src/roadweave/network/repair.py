@@ -15,6 +15,7 @@ from roadweave.geo.grid import Points
 from roadweave.network.sketch import Flags, Floats, Indexes, Sketch, dead_ends, trace_chains, unit
 
 SAMPLES = 21
+ENDS_PER_BATCH = 1000
 Sampler = Callable[[Points], Floats]
 
 
@@ -32,8 +33,8 @@ class Repair:
     # A turn of one radian multiplies the cost by one plus this.
     turn_cost: float = 2.0
     # The most that a link may cost: to another end that faces it, and to the side of a road.
-    end_budget_m: float = 40
-    side_budget_m: float = 20
+    end_budget_m: float = 30
+    side_budget_m: float = 12
     # A link must shorten the way between its ends this many times, and by this much.
     min_detour_ratio: float = 3
     min_saving_m: float = 60
@@ -56,29 +57,47 @@ class Candidates(NamedTuple):
 
 def bridge_gaps(sketch: Sketch, sample: Sampler, on_boundary: Flags, settings: Repair) -> Sketch:
     """Add the links that the evidence supports, best first. None crosses unobserved ground or another road."""
-    found = _candidates(sketch, on_boundary, settings)
+    sketch, blocked = _bridge_once(sketch, sample, ~on_boundary, settings)
+    # Where a whole crossing was missing, one road is now whole, and the other's ends can join its side.
+    return _bridge_once(sketch, sample, blocked, settings)[0] if blocked.any() else sketch
+
+
+def _bridge_once(sketch: Sketch, sample: Sampler, may_link: Flags, settings: Repair) -> tuple[Sketch, Flags]:
+    """The sketch with more links, and the ends whose link would have crossed a better one."""
+    found = _candidates(sketch, may_link, settings)
     probability = sample(found.curves.reshape(-1, 2)).reshape(-1, SAMPLES)
     blindness = np.log(np.maximum(probability, settings.faint_probability)) / np.log(settings.faint_probability)
     cost_m = found.length_m * (settings.sure_cost + blindness.mean(1)) * (1 + settings.turn_cost * found.turn**2)
     spent = cost_m / np.where(found.to_end, settings.end_budget_m, settings.side_budget_m)
     ranked = np.argsort(spent, kind="stable")[: np.count_nonzero(spent < 1)]  # NaN, for unobserved, sorts last
     ranked = ranked[~_crosses_a_road(sketch, found, ranked)]
-    chosen = _accept(sketch, found, ranked, spent, settings)
-    # Every other sample becomes a vertex.
-    inner = slice(2, -2, 2)
-    xy = found.curves[chosen, inner]
-    numbers = len(sketch.xy) + np.arange(xy.size // 2).reshape(xy.shape[:2])
-    paths = np.c_[found.start[chosen], numbers, found.target[chosen]]
-    links = np.c_[paths[:, :-1].ravel(), paths[:, 1:].ravel()]
-    return sketch.adding(xy.reshape(-1, 2), probability[chosen, inner].ravel(), links, bridged=True)
+    chosen, crossed = _accept(sketch, found, ranked, spent, settings)
+    inner = slice(2, -2, 2)  # every other sample becomes a vertex
+    sketch = sketch.bridging(
+        found.start[chosen], found.target[chosen], found.curves[chosen, inner], probability[chosen, inner]
+    )
+    return sketch, np.bincount(found.start[crossed], minlength=len(sketch.xy)) > 0
 
 
-def _candidates(sketch: Sketch, on_boundary: Flags, settings: Repair) -> Candidates:
+def _candidates(sketch: Sketch, may_link: Flags, settings: Repair) -> Candidates:
     ends, headings = dead_ends(sketch)
-    ends, headings = ends[~on_boundary[ends]], headings[~on_boundary[ends]]
+    ends, headings = ends[may_link[ends]], headings[may_link[ends]]
     heading_at = np.zeros_like(sketch.xy)
     heading_at[ends] = headings
-    near = KDTree(sketch.xy[ends]).sparse_distance_matrix(KDTree(sketch.xy), settings.max_link_m, output_type="ndarray")
+    vertices = KDTree(sketch.xy)
+    # A batch of ends at a time, since each has hundreds of vertices within reach.
+    batches = np.array_split(ends, len(ends) // ENDS_PER_BATCH + 1)
+    return Candidates(
+        *map(
+            np.concatenate,
+            zip(*(_aim(sketch, batch, heading_at, vertices, settings) for batch in batches), strict=True),
+        )
+    )
+
+
+def _aim(sketch: Sketch, ends: Indexes, heading_at: Points, vertices: KDTree, settings: Repair) -> Candidates:
+    """The best-aimed targets of some ends."""
+    near = KDTree(sketch.xy[ends]).sparse_distance_matrix(vertices, settings.max_link_m, output_type="ndarray")
     start, target, length_m = ends[near["i"]], near["j"], near["v"]
     course = unit(sketch.xy[target] - sketch.xy[start])
     leaving, arriving = (course * heading_at[start]).sum(1), -(course * heading_at[target]).sum(1)
@@ -110,8 +129,10 @@ def _crosses_a_road(sketch: Sketch, found: Candidates, links: Indexes) -> Flags:
     return np.isin(np.arange(len(links)), crossing)
 
 
-def _accept(sketch: Sketch, found: Candidates, ranked: Indexes, spent: Floats, settings: Repair) -> Indexes:
-    """Take links in order; each one taken shortens the detours of those after it."""
+def _accept(
+    sketch: Sketch, found: Candidates, ranked: Indexes, spent: Floats, settings: Repair
+) -> tuple[Indexes, Indexes]:
+    """The links taken, and those that crossed one. Each link taken shortens the detours of those after it."""
     stops = sketch.degree != 2
     stops[found.target[ranked]] = True
     chains = trace_chains(sketch, stops)
@@ -123,17 +144,25 @@ def _accept(sketch: Sketch, found: Candidates, ranked: Indexes, spent: Floats, s
 
     for (a, b), length_m in zip(chains.ends.tolist(), chains.length_m.tolist(), strict=True):
         connect(a, b, length_m)
-    chosen, closed = [], set()
+    curves = shapely.linestrings(found.curves[:, 1:-1])
+    rivals = shapely.STRtree(curves[ranked])
+    chosen, crossed, closed, blocked = [], [], set(), set()
     for link in ranked.tolist():
         start, target, length_m = int(found.start[link]), int(found.target[link]), float(found.length_m[link])
         # A link may spend its full budget only if it saves a long way round.
         saving_m = max(settings.min_saving_m, settings.full_saving_m * (2 * float(spent[link]) - 1))
         needed_m = max(settings.min_detour_ratio * length_m, length_m + saving_m)
-        if start not in closed and not _within_reach(roads, start, target, needed_m):
+        if start in closed or _within_reach(roads, start, target, needed_m):
+            continue
+        if link in blocked:
+            crossed.append(link)
+            closed.add(start)
+        else:
             chosen.append(link)
+            blocked.update(ranked[rivals.query(curves[link], "intersects")].tolist())
             closed |= {start, target} if found.to_end[link] else {start}
             connect(start, target, length_m)
-    return np.array(chosen, int)
+    return np.array(chosen, int), np.array(crossed, int)
 
 
 def _within_reach(roads: dict[int, list[tuple[int, float]]], start: int, target: int, limit_m: float) -> bool:

@@ -25,9 +25,6 @@ class Thinning:
     halo_m: float = 64
     # A smaller hole is a car or a shadow; the island of a small roundabout is larger.
     max_hole_m2: float = 40
-    # A dip to this share of the probability on both sides is the median of a dual carriageway.
-    valley_share: float = 0.0
-    valley_width_m: float = 9
     vertex_spacing_m: float = 3
 
 
@@ -50,7 +47,7 @@ def trace_skeleton(
             lambda window: _thin(raster, window, threshold, settings), raster.windows, workers=workers, label="Tracing"
         )
     )
-    pixels, probability, radius_px = (np.concatenate([part[field] for part in fragments]) for field in range(3))
+    pixels, probability, radius_px = map(np.concatenate, list(zip(*fragments, strict=True))[:3])
     order = np.argsort(pixels)  # so that the result does not depend on the windows
     pixels = pixels[order]
     xy = (np.column_stack(np.divmod(pixels, grid.columns + 1)[::-1]) + 0.5) * grid.pixel_size_m
@@ -77,12 +74,6 @@ def _thin(raster: ProbabilityRaster, window: Window, threshold: float, settings:
 
 def _road_mask(codes: Codes, threshold: float, pixel_size_m: float, settings: Thinning) -> NDArray[np.bool_]:
     road = codes >= max(1, round(CERTAIN * threshold**0.5))
-    if settings.valley_share:
-        side_px = int(settings.valley_width_m / pixel_size_m) | 1
-        shoulders = cv2.morphologyEx(
-            codes, cv2.MORPH_CLOSE, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side_px, side_px))
-        )
-        road &= codes >= cv2.convertScaleAbs(shoulders, alpha=settings.valley_share**0.5)
     canvas = road.view(np.uint8)
     outlines, hierarchy = cv2.findContours(canvas, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
     for outline, (*_, parent) in zip(outlines, hierarchy[0] if outlines else (), strict=True):

@@ -65,14 +65,17 @@ class Sketch:
         first[np.unique(links[:, 0].astype(np.int64) * len(self.xy) + links[:, 1], return_index=True)[1]] = True
         return replace(self, links=links).keeping(first & (links[:, 0] != links[:, 1]))
 
-    def adding(self, xy: Points, probability: Floats, links: Indexes, *, bridged: bool) -> "Sketch":
-        """With more vertices, numbered after the present ones, and more links."""
+    def bridging(self, starts: Indexes, targets: Indexes, xy: Points, probability: Floats) -> "Sketch":
+        """With new paths between vertices, through (paths, points, 2) new ones."""
+        numbers = len(self.xy) + np.arange(probability.size).reshape(probability.shape)
+        paths = np.c_[starts, numbers, targets]
+        links = np.c_[paths[:, :-1].ravel(), paths[:, 1:].ravel()]
         return Sketch(
-            np.vstack([self.xy, xy]),
-            np.r_[self.probability, probability],
-            np.r_[self.radius_m, np.zeros(len(xy), np.float32)],
+            np.vstack([self.xy, xy.reshape(-1, 2)]),
+            np.r_[self.probability, probability.ravel()],
+            np.r_[self.radius_m, self.radius_m[starts].repeat(xy.shape[1])],
             np.vstack([self.links, links]),
-            np.r_[self.bridged, np.full(len(links), bridged)],
+            np.r_[self.bridged, np.ones(len(links), bool)],
         )
 
 
@@ -132,12 +135,14 @@ class Chains:
         arms = by_vertex[np.searchsorted(at[by_vertex], self.ends[chains])[..., None] + np.arange(3)]
         return arms[arms // 2 != chains[:, None, None]].reshape(-1, 2, 2)
 
-    def within_ends(self, reach_m: Floats) -> tuple[Indexes, Indexes, Floats]:
-        """The vertices nearer to an arm's start than that arm's reach, with their arm and their distance."""
-        arms = 2 * self.owner + np.arange(2)[:, None]
-        along_m = np.abs(self.distance_m - self.distance_m[self.end_entries.ravel()[arms]])
-        near = along_m < reach_m[arms]
-        return self.vertices[near.nonzero()[1]], arms[near], along_m[near]
+    def near_starts(self, arms: Indexes, reach_m: Floats) -> tuple[Indexes, Indexes, Floats]:
+        """The vertices within each arm's reach of its start, with the arm's position in `arms` and their distance."""
+        position, limit_m = np.zeros(2 * len(self), int), np.zeros(2 * len(self))
+        position[arms], limit_m[arms] = np.arange(len(arms)), reach_m
+        arm = 2 * self.owner + np.arange(2)[:, None]
+        along_m = np.abs(self.distance_m - self.distance_m[self.end_entries.ravel()[arm]])
+        near = along_m < limit_m[arm]
+        return self.vertices[near.nonzero()[1]], position[arm[near]], along_m[near]
 
     def point_along(self, arms: Indexes, along_m: Floats | float) -> Points:
         """The point so far along each arm, or its far end if it is shorter."""

@@ -23,18 +23,19 @@ class Tidying:
     # A part that is joined to nothing must be this long.
     min_part_m: float = 60
     # Roads that lead nowhere need this mean probability; a weak one that joins two others is kept.
-    min_dangling_probability: float = 0.6
+    min_dangling_probability: float = 0.65
+    # A piece that touches nothing needs this probability and length for repair to build on it.
+    min_fragment_probability: float = 0.65
+    min_fragment_m: float = 8
     smoothing_passes: int = 4
 
 
-def prune_spurs(sketch: Sketch, clearance_m: float, spared: Flags | None = None) -> Sketch:
-    """Drop dead-end branches that barely leave their junction's blob, unless their tip is spared."""
+def prune_spurs(sketch: Sketch, clearance_m: float) -> Sketch:
+    """Drop dead-end branches that barely leave their junction's blob."""
     chains = sketch.chains
     degree = sketch.degree[chains.ends]
     spur = (degree.min(1) == 1) & (degree.max(1) > 2)
     spur &= chains.length_m < clearance_m + (sketch.radius_m[chains.ends] * (degree > 2)).max(1)
-    if spared is not None:
-        spur &= ~(spared[chains.ends] & (degree == 1)).any(1)
     return sketch.without_chains(spur)
 
 
@@ -75,6 +76,15 @@ def drop_weak_branches(sketch: Sketch, settings: Tidying) -> Sketch:
     return sketch.without_chains(dangling & (chains.mean(sketch.probability) < settings.min_dangling_probability))
 
 
+def drop_weak_fragments(sketch: Sketch, settings: Tidying) -> Sketch:
+    """Drop faint or tiny pieces that touch nothing, before repair can tie them in."""
+    chains = sketch.chains
+    weak = chains.mean(sketch.probability) < settings.min_fragment_probability
+    return sketch.without_chains(
+        (sketch.degree[chains.ends] == 1).all(1) & (weak | (chains.length_m < settings.min_fragment_m))
+    )
+
+
 def drop_specks(sketch: Sketch, on_boundary: Flags, settings: Tidying) -> Sketch:
     """Drop short parts that join nothing, except a road that enters the scene and leaves it again."""
     part = connected_labels(sketch.links, len(sketch.xy))
@@ -82,19 +92,6 @@ def drop_specks(sketch: Sketch, on_boundary: Flags, settings: Tidying) -> Sketch
     passes_through = np.bincount(part, on_boundary) >= 2
     length_m = np.bincount(of_link, sketch.link_m, len(passes_through))
     return sketch.keeping((length_m >= np.where(passes_through, settings.min_branch_m, settings.min_part_m))[of_link])
-
-
-def straighten_ends(sketch: Sketch) -> Sketch:
-    """Thinning curls a road's tip towards a corner of its blob; put the tip back on the road's line."""
-    chains = sketch.chains
-    curl_m = np.minimum(2 * chains.mean(sketch.radius_m), chains.length_m / 3).repeat(2)
-    curl_m *= sketch.degree[chains.ends.ravel()] == 1
-    curled, arms, _ = chains.within_ends(curl_m)
-    anchors = chains.point_along(arms, curl_m[arms])
-    headings = unit(anchors - chains.point_along(arms, 2.5 * curl_m[arms]))
-    xy = sketch.xy.copy()
-    xy[curled] = anchors + headings * (headings * (xy[curled] - anchors)).sum(1, keepdims=True)
-    return replace(sketch, xy=xy)
 
 
 def smooth(sketch: Sketch, passes: int) -> Sketch:

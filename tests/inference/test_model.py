@@ -1,0 +1,31 @@
+import json
+import shutil
+
+import pytest
+
+import roadweave
+from roadweave.inference.model import DEFAULT_FOLDER, hash_files
+
+
+def test_shipped_model_is_small_whole_and_names_no_path():
+    files = list(DEFAULT_FOLDER.iterdir())
+    assert sum(path.stat().st_size for path in files) < 25e6
+    assert roadweave.Model.open().manifest.sha256 == hash_files(DEFAULT_FOLDER)
+    assert not any(b"site-packages" in path.read_bytes() or b".py" + b'", line' in path.read_bytes() for path in files)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "upgrade"),
+        ({"halo_px": 7}, "damaged"),
+        ({"pixel_size_m": "1"}, "damaged"),
+        ({"graphs": {"road": {"float": "gone.onnx"}}}, "lacks a graph"),
+        ({"graphs": {"road": {"float": "weights.safetensors"}}}, "not a readable ONNX graph"),
+    ],
+)
+def test_damaged_or_later_model_is_refused(town_image, tmp_path, change, message):
+    manifest = shutil.copytree(DEFAULT_FOLDER, tmp_path / "model") / "model.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
+    with pytest.raises(roadweave.InputError, match=message):
+        roadweave.extract(town_image, model=tmp_path / "model")

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from roadweave.inference.runtime import Segmenter
+from roadweave.learning import export, loop
+from roadweave.learning.architectures import ARCHITECTURES
+from roadweave.learning.layers import Stem
+
+LIGHT = ["plain", "mobilenet-v3", "mobilenet-v4"]
+
+
+def build(name):
+    torch.manual_seed(0)
+    return ARCHITECTURES[name].build(pretrained=False).eval()
+
+
+def gflop_per_tile(network):
+    with FlopCounterMode(display=False) as counter, torch.no_grad():
+        network(torch.zeros(1, 8, 128, 128))
+    return counter.get_total_flops() * 64 / 1e9
+
+
+@pytest.mark.parametrize("name", LIGHT)
+def test_light_network_is_within_the_budget(name):
+    assert gflop_per_tile(build(name)) < 15
+
+
+def test_d_linknet_has_the_published_size():
+    assert sum(parameter.numel() for parameter in build("d-linknet").parameters()) == pytest.approx(31.1e6, rel=0.005)
+
+
+@pytest.mark.parametrize("name", LIGHT)
+def test_halo_spans_the_receptive_field(name):
+    halo_px = ARCHITECTURES[name].halo_px
+    channels = (255 * torch.rand(1, 8, 32, 2 * halo_px + 96, dtype=torch.float64)).requires_grad_()
+    build(name).double()(channels)[..., halo_px + 32 : halo_px + 64].sum().backward()
+    reached = channels.grad.abs().sum((0, 1, 2)).nonzero()
+    assert 32 <= reached.min() < 96
+    assert reached.max() < 2 * halo_px + 64
+
+
+def test_stem_equals_its_convolution_on_normalised_colours():
+    conv, rgb = torch.nn.Conv2d(3, 4, 3, 2, 1, bias=False), 255 * torch.rand(1, 3, 8, 8)
+    mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    channels = torch.cat([rgb, torch.full((1, 1, 8, 8), 255), torch.zeros(1, 4, 8, 8)], 1)
+    assert torch.allclose(Stem(conv)(channels), conv((rgb / 255 - mean) / std), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_exported_graph_matches_torch_at_another_size(name, tmp_path):
+    network = build(name)
+    rgba = np.random.default_rng(0).integers(0, 256, (70, 101, 4), "uint8")
+    with torch.no_grad():  # gives batch normalisation real statistics, or the output is flat
+        for _ in range(30):
+            network.train()(255 * torch.rand(2, 8, 64, 64))
+    export.write_float_graph(network, tmp_path / "float.onnx")
+    expected = loop.predict(network, rgba)
+    assert np.ptp(expected) > 0.01
+    assert np.abs(Segmenter(tmp_path / "float.onnx", threads=1).predict(rgba) - expected).max() < 1e-3

@@ -1,0 +1,158 @@
+import numpy as np
+import pytest
+import timm
+import torch
+from drawing import agreement, draw, line, north_up, reproject_raster, write_raster
+
+import roadweave
+from roadweave.learning import loop
+from roadweave.learning.architectures import ARCHITECTURES
+from roadweave.learning.checkpoint import Checkpoint, Clock
+from roadweave.learning.crops import CropSampler
+from roadweave.learning.optimiser import Optimiser
+from roadweave.learning.painting import paint_roads
+from roadweave.learning.tiles import Reading, hold_out, load_tiles
+
+
+def write_pair(folder, index, pixel_m=1.0, **profile):
+    """A bright road on noise."""
+    rng = np.random.default_rng(index)
+    road = line((0, rng.uniform(50, 250)), (300, rng.uniform(50, 250)))
+    mask = draw(road, size_m=300, pixel_m=pixel_m)
+    picture = (rng.integers(30, 110, (3, *mask.shape)) + 120 * mask).astype("uint8")
+    write_raster(folder / f"images/{index}.tif", picture, **{"transform": north_up(len(mask), pixel_m)} | profile)
+    write_raster(folder / f"masks/{index}.png", mask.astype("uint8"), crs=None, driver="PNG")
+    return mask
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for index in range(4):
+        write_pair(tmp_path / "data", index)
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def steady_clock(monkeypatch):
+    """Makes each step last a second, so that tests train alike on any machine."""
+    ticks = iter(range(10**6))
+    monkeypatch.setattr(loop, "monotonic", lambda: next(ticks))
+    monkeypatch.setattr(loop, "BATCH_CROPS", 4)
+
+
+def test_training_learns_and_extract_runs_its_folder(command, folder, tmp_path, steady_clock):
+    status, out, _ = command("train", folder, "-o", "model", "--minutes", 2.5, "--terms", "simulated")
+    assert (status, "2.5 minutes" in out) == (0, True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "model"]
+    training = roadweave.Model.open("model").manifest.training
+    assert (training["data"], training["terms"], training["crops"]) == (["data"], "simulated", 600)
+    assert min(training["pixel_f1"]["float"]["data"], training["pixel_f1"]["int8"]["data"]) > 0.8
+    write_pair(tmp_path / "unseen", 99)
+    found = roadweave.extract("unseen/images/99.tif", model="model")
+    true = roadweave.vectorize(write_raster(tmp_path / "true.tif", write_pair(tmp_path / "unseen", 99)))
+    assert agreement(found.edges.union_all(), true.edges.union_all()) > 0.9
+
+
+def test_interrupted_fine_tuning_resumes_and_records_its_origin(command, folder, tmp_path, steady_clock, monkeypatch):
+    batch, drawn = CropSampler.batch, []
+
+    def interrupted_once(sampler, count, rng):
+        drawn.append(count)
+        if len(drawn) == 6:
+            raise KeyboardInterrupt
+        return batch(sampler, count, rng)
+
+    monkeypatch.setattr(CropSampler, "batch", interrupted_once)
+    monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 3)
+    words = "train", folder, "-o", "model", "--from", "default", "--minutes", 0.1
+    assert command(*words)[0] == 130
+    assert not (tmp_path / "model").exists()
+    assert "another run" in command(*words, "--seed", 1)[2]
+    status, out, err = command(*words)
+    assert (status, "Resuming" in err, "before fine-tuning" in out) == (0, True, True)
+    training = roadweave.Model.open("model").manifest.training
+    assert training["crops"] == 6 * 4
+    assert training["started_from"] == roadweave.Model.open().manifest.training
+    (tmp_path / "model/notes.txt").write_text("mine")
+    assert "--overwrite" in command(*words)[2]
+    assert command(*words, "--overwrite")[0] == 0
+    assert (tmp_path / "model/notes.txt").read_text() == "mine"
+    assert "input" in command("train", folder, "-o", "model", "--from", "model", "--overwrite")[2]
+
+
+def test_d_linknet_trains_from_scratch_where_its_weights_cannot_be_had(command, folder, steady_clock, monkeypatch):
+    create_model = timm.create_model
+
+    def offline(name, pretrained):
+        if pretrained:
+            raise ConnectionError
+        return create_model(name)
+
+    monkeypatch.setattr(timm, "create_model", offline)
+    status, _, err = command("train", folder, "-o", "model", "--arch", "d-linknet", "--minutes", 0.01)
+    assert (status, "from scratch" in err) == (0, True)
+    assert roadweave.extract(folder / "images/0.tif", model="model").coverage.area.sum() == 300**2
+
+
+def test_checkpoint_continues_exactly(tmp_path):
+    def start(seed):
+        torch.manual_seed(seed)
+        network = ARCHITECTURES["plain"].build(pretrained=False).to(memory_format=torch.channels_last)
+        return network, Optimiser(network, 1e-2)
+
+    channels = (255 * torch.rand(2, 32, 32, 8)).permute(0, 3, 1, 2)
+    checkpoint, first, second = Checkpoint(tmp_path / "state", "run"), start(0), start(1)
+    first[1].step(first[0](channels).square().mean(), 0.1)
+    checkpoint.save(*first, Clock(1, 2.0))
+    assert checkpoint.restore(*second) == Clock(1, 2.0)
+    for network, optimiser in (first, second):
+        optimiser.step(network(channels).square().mean(), 0.2)
+    torch.testing.assert_close(first[0].state_dict(), second[0].state_dict())
+
+
+def test_held_out_tiles_are_whole_and_never_trained_on(folder):
+    kept, held = hold_out(load_tiles(folder, Reading()))
+    assert sorted(tile.name for tile in kept + held) == [f"data/{index}.tif" for index in range(4)]
+    assert [tile.road.shape for tile in held] == [(300, 300)]
+
+
+@pytest.mark.parametrize("form", ["fine", "no georeference", "degrees"])
+def test_mask_stays_on_its_road_through_reading_and_cropping(tmp_path, form):
+    bare = {"crs": None, "transform": None} if form == "no georeference" else {}
+    mask = write_pair(tmp_path, 0, 0.4, **bare)
+    if form == "degrees":
+        reproject_raster(tmp_path / "images/0.tif", tmp_path / "images/0.tif", "EPSG:4326")
+        (tmp_path / "masks/0.png").unlink()
+        write_raster(tmp_path / "masks/0.tif", mask, transform=north_up(len(mask), 0.4))
+    (tile,) = load_tiles(tmp_path, Reading(pixel_size_m=0.4))
+    assert tile.road_px == pytest.approx(mask.sum() * 0.4**2, rel=0.05)
+    inputs, targets = CropSampler([tile], [1], [], 1).batch(8, np.random.default_rng(0))
+    seen = inputs[..., 3] > 0
+    assert np.corrcoef(inputs[..., 0][seen], targets[seen])[0, 1] > 0.7
+    assert not inputs[..., 4:].any()
+
+
+def test_painted_road_is_labelled_seven_metres_wide():
+    straight = np.c_[np.arange(2000), np.zeros(2000)].astype("float32")
+    _, label = paint_roads(np.zeros((256, 256, 3), "float32"), straight, 1.0, np.random.default_rng(0))
+    points = np.argwhere(label > 0.5)
+    assert np.sqrt(12 * np.linalg.eigvalsh(np.cov(points.T))[0]) == pytest.approx(7, abs=0.7)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda folder: (folder / "masks/1.png").unlink(), r"1\.tif has no mask"),
+        (lambda folder: write_raster(folder / "masks/1.png", np.eye(9, dtype="uint8"), crs=None), "one size"),
+        (lambda folder: write_raster(folder / "masks/1.tif", np.eye(300, dtype="uint8")), "two masks"),
+    ],
+)
+def test_bad_training_folder_is_refused(folder, tmp_path, spoil, message):
+    spoil(folder)
+    with pytest.raises(roadweave.InputError, match=message):
+        roadweave.train(folder, tmp_path / "model")
+
+
+def test_unknown_architecture_lists_the_known_ones(folder, tmp_path):
+    with pytest.raises(roadweave.InputError, match=r"plain.*d-linknet"):
+        roadweave.train(folder, tmp_path / "model", arch="resnet")
