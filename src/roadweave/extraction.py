@@ -15,7 +15,7 @@ from roadweave.network.build import Settings
 from roadweave.network.probability import DEFAULT_WINDOW_PX
 from roadweave.network.road_network import RoadNetwork
 from roadweave.outputs import StrPath
-from roadweave.pipeline import Job
+from roadweave.pipeline import MAX_WINDOWS_AT_ONCE, Job
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ def extract(
     for line in (line for scene in scenes for line in scene.describe()):
         log.info("%s", line)
     # With fewer windows than cores, the spare cores work inside the network.
-    window_count = max(len(scene.mosaic.windows(window_px)) for scene in scenes)
+    window_count = min(MAX_WINDOWS_AT_ONCE, max(len(scene.mosaic.windows(window_px)) for scene in scenes))
     graph = manifest.graphs["road"][precision]
     segmenter = Segmenter(model.folder / graph, threads=max(1, job.cores - window_count + 1))
     predict = partial(predict_window, segmenter, halo_px=manifest.halo_px, flips=quality == "best")

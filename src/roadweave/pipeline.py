@@ -24,6 +24,9 @@ from roadweave.work import usable_cores
 
 log = logging.getLogger(__name__)
 
+# A window in the network takes a few hundred megabytes, so further cores work inside the network instead.
+MAX_WINDOWS_AT_ONCE = 6
+
 
 @dataclass(frozen=True)
 class Job:
@@ -60,7 +63,7 @@ class Job:
             for mosaic, estimator in sources:
                 path = Path(scratch, f"{len(parts)}.tif")
                 raster = ProbabilityRaster.estimate(
-                    path, mosaic, estimator, window_px=self.window_px, workers=self.cores
+                    path, mosaic, estimator, window_px=self.window_px, workers=min(self.cores, MAX_WINDOWS_AT_ONCE)
                 )
                 parts.append(build_network(raster, settings, crs, self.cores))
                 if self.probability is not None:

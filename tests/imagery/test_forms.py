@@ -159,6 +159,16 @@ def test_white_roof_and_black_shadow_inside_the_picture_are_observed(tmp_path):
     assert read(write_raster(tmp_path / "a.tif", values))[..., 3].all()
 
 
+@pytest.mark.parametrize(("flat_value", "flat_radius_px"), [(2000, 70), (190, 170)], ids=["cloud", "sea"])
+def test_cloud_or_sea_does_not_take_the_contrast_of_the_ground(tmp_path, flat_value, flat_radius_px):
+    ground = np.random.default_rng(0).uniform(200, 600, (3, ROWS, COLUMNS))
+    cover = np.clip((flat_radius_px + 40 - np.hypot(*np.indices(RED.shape))) / 40, 0, 1)
+    rgba = read(write_raster(tmp_path / "a.tif", (ground + cover * (flat_value - ground)).astype("uint16")))
+    darkest, brightest = np.percentile(rgba[cover == 0, :3], [2, 98])
+    assert darkest < 25
+    assert 160 < brightest < 255
+
+
 @given(st.integers(1, ROWS - 1), st.integers(1, COLUMNS - 1))
 def test_four_files_read_exactly_as_one(clean, tmp_path, row, column):
     for index, (top, left, bottom, right) in enumerate(

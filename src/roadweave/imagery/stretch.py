@@ -13,6 +13,10 @@ from roadweave.imagery.mosaic import Mosaic
 PERCENTILES = (0.5, 99.5)
 # A nearly flat scene is not stretched until its noise looks like ground.
 MIN_RANGE_SHARE = 0.3
+# Cloud is bright and smooth. Ground stands out from its neighbours by this share of its brightness, or more,
+# and the white point stays within this factor of the brightest ground.
+MIN_GROUND_TEXTURE = 0.1
+MAX_HEADROOM = 1.25
 SAMPLE_WINDOW_PX = 256
 SAMPLE_WINDOWS = 36
 SAMPLE_STEP_PX = 3
@@ -31,8 +35,12 @@ class Stretch:
 
     @classmethod
     def of_samples(cls, samples: NDArray[Any]) -> "Stretch":
-        """Fit to (n, 3) values."""
-        low, high = np.percentile(samples, PERCENTILES, axis=0)
+        """Fit to (n, 2, 3) samples: each pixel's colour, and the mean colour around it."""
+        values, around = samples[:, 0].astype(np.float32), samples[:, 1]
+        low, high = np.percentile(values, PERCENTILES, axis=0)
+        ground = np.abs(values - around).sum(1) > MIN_GROUND_TEXTURE * (values - low).sum(1)
+        if ground.mean() > 0.05:  # smooth all over means soft imagery, not cloud
+            high = np.minimum(high, low + MAX_HEADROOM * (np.percentile(values[ground], PERCENTILES[1], axis=0) - low))
         shortfall = np.maximum(0, np.maximum(MIN_RANGE_SHARE * np.abs(high), 1e-9) - (high - low))
         return cls(tuple((low - shortfall / 2).tolist()), tuple((high + shortfall / 2).tolist()))
 
@@ -59,8 +67,9 @@ def fit_stretches(mosaic: Mosaic) -> dict[str, Stretch]:
         for index in sorted(order[start : start + SAMPLE_WINDOWS]):
             for layer, (window, values, valid) in mosaic.patches(windows[index], dtypes=unsettled):
                 step = tuple(slice(-first % SAMPLE_STEP_PX, None, SAMPLE_STEP_PX) for first in window[:2])
-                seen = values[step][valid[step] > 0]
-                samples[layer.bands.dtype].append(np.broadcast_to(seen, (len(seen), 3)))
+                around = np.atleast_3d(cv2.blur(values, (3, 3)))
+                seen = np.stack([values[step], around[step]], axis=2)[valid[step] > 0]
+                samples[layer.bands.dtype].append(np.broadcast_to(seen, (len(seen), 2, 3)))
         unsettled = {dtype for dtype in unsettled if sum(map(len, samples[dtype])) < ENOUGH_SAMPLES}
         if not unsettled:
             break
