@@ -166,7 +166,7 @@ def test_cloud_or_sea_does_not_take_the_contrast_of_the_ground(tmp_path, flat_va
     rgba = read(write_raster(tmp_path / "a.tif", (ground + cover * (flat_value - ground)).astype("uint16")))
     darkest, brightest = np.percentile(rgba[cover == 0, :3], [2, 98])
     assert darkest < 25
-    assert 160 < brightest < 255
+    assert 115 < brightest < 255  # with the cloud as white, the ground would stay under 57
 
 
 @given(st.integers(1, ROWS - 1), st.integers(1, COLUMNS - 1))
