@@ -5,15 +5,14 @@ DATA holds scenes/massachusetts_*/image.tif. Four are tiled into 36 km² at 1 m,
 
 import argparse
 import multiprocessing
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from itertools import cycle, product
 from pathlib import Path
+
+from timing import time_python
 
 SIDE_PX = 6000
 TILE_PX = 1024
@@ -38,22 +37,6 @@ def write_scenes(data: Path, folder: Path) -> None:
         WarpedVRT(scene, crs="EPSG:4326", resampling=Resampling.cubic) as view,
     ):
         rasterio.shutil.copy(view, folder / "degrees.tif", "COG", compress="jpeg", quality=90)
-
-
-def time_command(*words: object, output: Path) -> tuple[float, float]:
-    """The median seconds and the peak megabytes of whole runs, from process start to file written."""
-    seconds, peaks_mb = [], []
-    for _ in range(REPEATS):
-        output.unlink(missing_ok=True)
-        started = time.perf_counter()
-        command = [sys.executable, "-m", "roadweave", *map(str, words), "-o", str(output)]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"failed: {' '.join(command)}")
-        seconds.append(time.perf_counter() - started)
-        peaks_mb.append(usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
-    return statistics.median(seconds), max(peaks_mb)
 
 
 def time_python_call(image: Path) -> float:
@@ -87,7 +70,6 @@ def time_d_linknet() -> float:
 
 def main(data: Path) -> None:
     """Print the table that docs/performance.md holds."""
-    # The heavy work is in another process, because a child's peak memory counts its parent's at the fork.
     with (
         tempfile.TemporaryDirectory() as scratch,
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other,
@@ -104,7 +86,10 @@ def main(data: Path) -> None:
             "`vectorize`, that probability": ("vectorize", folder / "p.tif"),
             "`extract`, one 1,500 px tile": ("extract", small),
         }
-        timed = {name: time_command(*words, output=folder / "roads.gpkg") for name, words in runs.items()}
+        output = folder / "roads.gpkg"
+        timed = {
+            name: time_python("-m", "roadweave", *words, "-o", output, output=output) for name, words in runs.items()
+        }
         calls = {
             name: other.submit(time_python_call, path).result()
             for name, path in (("36 km²", large), ("one tile", small))

@@ -9,7 +9,10 @@ if TYPE_CHECKING:
     from roadweave.demonstration import demo
     from roadweave.extraction import extract
     from roadweave.inference.model import Model
+    from roadweave.maps.reading import read_map
+    from roadweave.metrics.results import Score
     from roadweave.network.road_network import RoadNetwork
+    from roadweave.scoring import score
     from roadweave.training import train
     from roadweave.vectorization import vectorize
 
@@ -21,8 +24,11 @@ __all__ = [
     "OutputError",
     "RoadNetwork",
     "RoadweaveError",
+    "Score",
     "demo",
     "extract",
+    "read_map",
+    "score",
     "train",
     "vectorize",
 ]
@@ -31,6 +37,9 @@ __all__ = [
 _MODULES = {
     "Model": "inference.model",
     "RoadNetwork": "network.road_network",
+    "Score": "metrics.results",
+    "read_map": "maps.reading",
+    "score": "scoring",
     "demo": "demonstration",
     "extract": "extraction",
     "train": "training",

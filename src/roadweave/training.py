@@ -4,10 +4,14 @@ import os
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from roadweave.errors import InputError, MissingExtraError, require_between
 from roadweave.inference.model import Model, is_replaceable
 from roadweave.outputs import StrPath, check_target
+
+if TYPE_CHECKING:
+    from roadweave.maps.reading import MapSource
 
 TRAINING_MODULES = ("torch", "timm", "safetensors", "onnx", "onnxscript")
 MODEL_PIXEL_SIZE_M = 1.0
@@ -17,6 +21,7 @@ def train(
     data: StrPath | Sequence[StrPath],
     output: StrPath,
     *,
+    roads: "MapSource | None" = None,
     arch: str | None = None,
     start_from: StrPath | Model | None = None,
     minutes: float = 10,
@@ -29,14 +34,15 @@ def train(
     seed: int = 0,
     overwrite: bool = False,
 ) -> Model:
-    """Train a segmenter on folders that each hold `images/` and `masks/`, and write it to a model folder.
+    """Train a segmenter on folders that each hold `images/` and `masks/`, or on imagery and road lines.
 
     A tenth of each folder's tiles is held out for validation. An interrupted run leaves
     `OUTPUT.checkpoint`, and the same call goes on from it.
 
     Args:
-        data: One folder or several. An image and its mask share a name.
+        data: One folder or several. An image and its mask share a name. With `roads`: images or folders of them.
         output: The model folder to write.
+        roads: Road lines in any vector or OSM file, to learn from in place of masks.
         arch: The network; by default that of `start_from`, or else the shipped model's.
         start_from: A model folder to fine-tune, or "default".
         minutes: Time spent training, without reading and export.
@@ -62,14 +68,17 @@ def train(
     layout_folder = None if layouts is None else Path(layouts)
     inputs = [path for path in (*folders, layout_folder, start.folder if start else None) if path]
     inputs += [folder / part for folder in folders for part in ("images", "masks")]
+    inputs += [Path(roads)] if isinstance(roads, str | os.PathLike) else []
     check_target(Path(output), is_ours=is_replaceable, overwrite=overwrite, inputs=inputs, folder=True)
     if missing := [name for name in TRAINING_MODULES if not find_spec(name)]:
         raise MissingExtraError(f"Training needs {missing[0]}; install roadweave with its extra, as in '.[train]'.")
 
     from roadweave.learning.run import Plan, run
     from roadweave.learning.tiles import Reading
+    from roadweave.maps.reading import read_map
 
     reading = Reading(start.manifest.pixel_size_m if start else MODEL_PIXEL_SIZE_M, pixel_size_m, bands, crs)
+    lines = None if roads is None else read_map(roads)
     return run(
-        Plan(folders, Path(output), arch, start, minutes, reading, layout_folder, shares, terms, seed, overwrite)
+        Plan(folders, Path(output), arch, start, minutes, reading, lines, layout_folder, shares, terms, seed, overwrite)
     )

@@ -1,12 +1,15 @@
 """`vectorize`: another tool's mask or probabilities in, a routable road network out."""
 
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from roadweave.errors import InputError, require_between
-from roadweave.geo.area import AreaSource, read_area
+from roadweave.geo.area import Area, AreaSource, read_area
 from roadweave.imagery.files import RasterSource, open_rasters
+from roadweave.imagery.layer import Layer
 from roadweave.imagery.masks import COARSEST_MASK_M, MaskCoding, find_coding, mask_layer
-from roadweave.imagery.mosaic import lay_out
+from roadweave.imagery.mosaic import Mosaic, lay_out
 from roadweave.imagery.placement import place
 from roadweave.network.build import Settings
 from roadweave.network.probability import DEFAULT_WINDOW_PX
@@ -66,12 +69,28 @@ def vectorize(
         )
         for file in open_rasters(mask)
     ]
-    finest_m = min(min(layer.placement.pixel_sizes_m) for layer in layers)
-    mosaics = lay_out(layers, finest_m * max(1, int(FINEST_WORKING_M / finest_m + 0.05)), job.area)
+    mosaics = _lay_out(layers, job.area)
     job.check_outputs(mosaics)
     stated = road_value is not None or max_value is not None
     coding = MaskCoding(road_value, max_value or 1) if stated else find_coding(layers, fix=CODING_FIX)
     options = {"threshold": threshold, "pixel_size_m": pixel_size_m, "crs": crs, **vars(coding)}
+    return _run(job, mosaics, coding, threshold, options)
+
+
+def trace_mask(layer: Layer, coding: MaskCoding) -> RoadNetwork:
+    """A mask's own roads, with no gap closed."""
+    job = Job(None, None, None, "none", None, DEFAULT_WINDOW_PX, overwrite=False)
+    return _run(job, _lay_out([layer], None), coding, 0.5, {})
+
+
+def _lay_out(layers: Sequence[Layer], area: Area | None) -> list[Mosaic]:
+    finest_m = min(min(layer.placement.pixel_sizes_m) for layer in layers)
+    return lay_out(layers, finest_m * max(1, int(FINEST_WORKING_M / finest_m + 0.05)), area)
+
+
+def _run(
+    job: Job, mosaics: Sequence[Mosaic], coding: MaskCoding, threshold: float, options: dict[str, Any]
+) -> RoadNetwork:
     # Another tool's faint roads are not ours to judge: whatever passes the threshold stays.
     settings = Settings(
         threshold, tidying=Tidying(min_dangling_probability=0, min_fragment_probability=0, min_part_m=20)

@@ -1,8 +1,9 @@
+import geopandas as gpd
 import numpy as np
 import pytest
 import timm
 import torch
-from drawing import agreement, draw, line, north_up, reproject_raster, write_raster
+from drawing import SOUTH, UTM, WEST, agreement, draw, line, north_up, ramp_picture, reproject_raster, write_raster
 
 import roadweave
 from roadweave.learning import loop
@@ -11,7 +12,7 @@ from roadweave.learning.checkpoint import Checkpoint, Clock
 from roadweave.learning.crops import CropSampler
 from roadweave.learning.optimiser import Optimiser
 from roadweave.learning.painting import paint_roads
-from roadweave.learning.tiles import Reading, hold_out, load_tiles
+from roadweave.learning.tiles import Reading, hold_out, load_tiles, load_tiles_with_roads
 
 
 def write_pair(folder, index, pixel_m=1.0, **profile):
@@ -130,6 +131,24 @@ def test_mask_stays_on_its_road_through_reading_and_cropping(tmp_path, form):
     seen = inputs[..., 3] > 0
     assert np.corrcoef(inputs[..., 0][seen], targets[seen])[0, 1] > 0.7
     assert not inputs[..., 4:].any()
+
+
+def test_road_lines_label_the_image_seven_metres_wide_and_only_near_the_map(tmp_path):
+    image = write_raster(tmp_path / "a.tif", ramp_picture(400, 400))
+    road = gpd.GeoSeries([line((WEST - 50, SOUTH + 100.5), (WEST + 450, SOUTH + 100.5))], crs=UTM).to_crs(4326)
+    (tile,) = load_tiles_with_roads(image, roadweave.read_map(road), Reading())
+    assert np.flatnonzero(tile.road[:, 200]).tolist() == list(range(296, 303))
+    assert np.flatnonzero(tile.valid[:, 200])[0] == pytest.approx(200, abs=1)
+
+
+def test_fine_tuning_from_an_image_and_road_lines(command, town, town_image, steady_clock):
+    roads = gpd.GeoSeries([town.roads], crs="EPSG:32625")
+    roads.to_crs(4326).to_file("roads.geojson")
+    roads.translate(5000, 0).to_file("elsewhere.gpkg")
+    words = "train", town_image, "-o", "model", "--from", "default", "--minutes", 0.3, "--roads"
+    assert "no line of --roads" in command(*words, "elsewhere.gpkg")[2]
+    assert command(*words, "roads.geojson")[0] == 0
+    assert roadweave.Model.open("model").manifest.training["pixel_f1"]["float"]["town.tif"] > 0.8
 
 
 def test_painted_road_is_labelled_seven_metres_wide():

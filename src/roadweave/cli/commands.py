@@ -1,5 +1,6 @@
 """Each command is a thin shell over the Python function of the same name."""
 
+import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Annotated, Literal, TypeVar
 from cyclopts import App, Parameter
 
 import roadweave
+from roadweave.cli.tables import score_table
 
 Number = TypeVar("Number", int, float)
 
@@ -140,11 +142,41 @@ def vectorize(
 
 
 @app.command(sort_key=3)
+def score(
+    predicted: Path,
+    truth: Path,
+    /,
+    *,
+    area: Path | None = None,
+    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    differences: Path | None = None,
+    pixel_size: float | None = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Score roads against the truth: APLS, TOPO, TR2RM's, RoadTracer's and pixel metrics.
+
+    Args:
+        predicted: Lines in any vector or OSM file, a mask, or a folder of them.
+        truth: The same. Two folders are matched by name.
+        area: A vector file of polygons to clip both to.
+        as_json: Print JSON in place of the table.
+        differences: Write matched, missed and spurious stretches to this .gpkg, .geojson or .parquet.
+        pixel_size: Metres a pixel, for masks with no georeference.
+        overwrite: Replace an output that holds more than roadweave's own work.
+    """
+    result = roadweave.score(
+        predicted, truth, area=area, pixel_size_m=pixel_size, differences=differences, overwrite=overwrite
+    )
+    print(json.dumps(result.to_dict(), indent=2) if as_json else score_table(result))
+
+
+@app.command(sort_key=4)
 def train(
     data: list[Path],
     /,
     *,
     output: Output,
+    roads: Path | None = None,
     arch: str | None = None,
     start_from: Annotated[str | None, Parameter(name="--from")] = None,
     minutes: float = 10,
@@ -160,8 +192,9 @@ def train(
     """Train or fine-tune a model. Run the same command again to resume it.
 
     Args:
-        data: Folders that each hold images/ and masks/, matched by name.
+        data: Folders that each hold images/ and masks/, matched by name. With --roads: images.
         output: The model folder.
+        roads: Road lines in any vector or OSM file, to learn from in place of masks.
         arch: plain (the default), mobilenet-v3, mobilenet-v4 or d-linknet.
         start_from: A model folder to fine-tune, or `default`.
         minutes: How long to train.
@@ -177,6 +210,7 @@ def train(
     model = roadweave.train(
         data,
         output,
+        roads=roads,
         arch=arch,
         start_from=start_from,
         minutes=minutes,

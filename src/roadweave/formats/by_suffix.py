@@ -1,6 +1,5 @@
 """Reading and writing a network in the format that its suffix names."""
 
-import sqlite3
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -55,22 +54,26 @@ def read_network(path: StrPath) -> RoadNetwork:
     return _read(Path(path))[0]
 
 
-def _is_untouched(path: Path) -> bool:
-    """Whether a file holds what roadweave wrote and nothing else."""
+def read_if_untouched(path: Path) -> RoadNetwork | None:
+    """The network in a file, if its tables are as roadweave wrote them."""
     try:
         with warnings.catch_warnings(action="ignore"):
             network, record = _read(path)
-        extra = FORMATS[path.suffix.lower()] is geopackage and geopackage.has_other_tables(path)
-    except (InputError, sqlite3.Error):
-        return False
-    return not extra and record.get("sha256") == checksum(network)
+    except InputError:
+        return None
+    return network if record.get("sha256") == checksum(network) else None
+
+
+def _holds_only_our_work(path: Path) -> bool:
+    is_geopackage = FORMATS[path.suffix.lower()] is geopackage
+    return read_if_untouched(path) is not None and not (is_geopackage and geopackage.has_other_tables(path))
 
 
 def check_network_target(path: Path, *, has_crs: bool, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
     """Refuse a place or format that a network cannot or must not be written to."""
     if _format_of(path, OutputError) is geojson and not has_crs:
         raise OutputError(f"{path} would need longitude and latitude, but the input has no CRS; write a .gpkg instead.")
-    check_target(path, is_ours=_is_untouched, overwrite=overwrite, inputs=inputs)
+    check_target(path, is_ours=_holds_only_our_work, overwrite=overwrite, inputs=inputs)
     # SQLite would replay the old file's journal into the new one.
     if any(path.resolve().with_name(path.resolve().name + journal).exists() for journal in ("-wal", "-journal")):
         raise OutputError(

@@ -6,9 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pyproj import CRS, Geod, Transformer
 
+from roadweave.errors import InputError
 from roadweave.geo.grid import Points
 
 WGS84 = CRS.from_epsg(4326)
+# One flat grid is true to within about 1% over this distance.
+MAX_EXTENT_KM = 1_500
 ELLIPSOID = Geod(ellps="WGS84")
 
 
@@ -53,6 +56,17 @@ def local_utm(earth_centred: NDArray[np.float64]) -> CRS:
     lon, lat = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
     zone = int((lon + 180) // 6) % 60 + 1 if -80 <= lat <= 84 else 61
     return parse_crs(f"EPSG:{(32600 if lat >= 0 else 32700) + zone}")
+
+
+def metric_crs(points: Points, crs: CRS | None, name: str) -> CRS | None:
+    """A CRS in which to measure these points: their own if its unit is a ground metre, or else the local UTM zone."""
+    if crs is None or not len(points):
+        return crs
+    extremes = points[np.r_[points.argmin(0), points.argmax(0), 0 : len(points) : len(points) // 1000 + 1]]
+    ground = earth_centred_m(extremes, crs)
+    if not np.ptp(ground, axis=0).max() <= MAX_EXTENT_KM * 1000:
+        raise InputError(f"{name} spans over {MAX_EXTENT_KM:,} km, the limit; remove stray lines, or check its CRS.")
+    return crs if abs((metres_per_unit(extremes[:4], crs) or 0) - 1) < 0.001 else local_utm(ground)
 
 
 def metres_per_unit(points: Points, crs: CRS | None) -> float | None:

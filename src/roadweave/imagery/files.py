@@ -15,11 +15,11 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReaderBase
 
 from roadweave.errors import InputError
+from roadweave.imagery.suffixes import RASTER_SUFFIXES
 from roadweave.outputs import StrPath
 
 RasterSource: TypeAlias = "StrPath | DatasetReaderBase | Sequence[StrPath | DatasetReaderBase]"
 
-RASTER_SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2", ".png", ".jpg", ".jpeg", ".img", ".webp", ".bmp")
 # Marks the rasters that roadweave writes, and says what each is.
 OUTPUT_TAG = "ROADWEAVE_OUTPUT"
 SIMULATED_IMAGERY = "simulated imagery"

@@ -72,7 +72,7 @@ def _has_one_positive_value(layer: Layer) -> bool:
     return bool(seen)
 
 
-def find_coding(layers: Sequence[Layer], *, fix: str) -> MaskCoding:
+def find_coding(layers: Sequence[Layer], *, fix: str = "save it with 0 for background and 255 for road") -> MaskCoding:
     """Tell 0/1, 0/255 and probabilities apart by reading every pixel; anything else is refused with the `fix`."""
     distinct: set[float] = set()
     lowest = highest = 0.0
@@ -87,7 +87,7 @@ def find_coding(layers: Sequence[Layer], *, fix: str) -> MaskCoding:
         if observed > lit > 0.75 * observed:
             raise InputError(f"{name} marks {lit / observed:.0%} of the ground as road, so it may be inverted; {fix}.")
         return MaskCoding(max_value=highest or 1.0)
-    if lowest >= 0 and highest <= 1.001:
+    if lowest > -0.2 and highest < 1.2:  # cubic resampling overshoots
         return MaskCoding()
     blurred_white = sum(value > 240 for value in distinct) > 1  # a mask saved as JPEG
     if lowest >= 0 and 127 < highest <= 255 and (len(distinct) > MAX_CLASSES or blurred_white):

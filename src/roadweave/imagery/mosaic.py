@@ -10,18 +10,17 @@ import shapely
 from affine import Affine
 from numpy.typing import NDArray
 from pyproj import CRS
-from rasterio.features import rasterize
 from scipy.spatial import KDTree
 
 from roadweave.errors import InputError
 from roadweave.geo.area import Area
 from roadweave.geo.components import connected_labels
-from roadweave.geo.crs import earth_centred_m, local_utm, metres_per_unit
+from roadweave.geo.crs import MAX_EXTENT_KM, earth_centred_m, local_utm, metres_per_unit
 from roadweave.geo.grid import Grid, Window
+from roadweave.imagery.burn import burn
 from roadweave.imagery.layer import Layer, Patch
 
 CLUSTER_GAP_M = 20_000
-MAX_EXTENT_KM = 1_500
 MAX_GROUND_KM2 = 1_000_000
 # A file's own pixels are used as they are when this close to the size wanted.
 NATIVE_TOLERANCE = 0.03
@@ -64,10 +63,7 @@ class Mosaic:
         """Which pixels of a window the user asked for."""
         if self.area is None:
             return np.ones(window.shape, bool)
-        part = self.area.intersection(window.box)
-        if not part.area:
-            return np.zeros(window.shape, bool)
-        return np.asarray(rasterize([part], window.shape, transform=Affine.translation(window.left, window.top)), bool)
+        return burn([self.area.intersection(window.box)], window)
 
     def patches(self, window: Window, dtypes: Container[str] | None = None) -> Iterator[tuple[Layer, Patch]]:
         """The parts of a window in each layer, or each of some data types; the one that should show comes last."""
@@ -125,6 +121,13 @@ def lay_out(layers: Sequence[Layer], pixel_size_m: float, area: Area | None = No
     if ground_km2 > MAX_GROUND_KM2:
         raise InputError(f"{first} covers {ground_km2:,.0f} km² (the limit is {MAX_GROUND_KM2:,}); pass --area.")
     return mosaics
+
+
+def lay_out_as_it_is(layer: Layer, area: Area | None) -> Mosaic:
+    """A layer on its own pixels, whatever their shape, for counting them."""
+    placement = layer.placement
+    grid = Grid(placement.crs, placement.transform, placement.rows, placement.columns, placement.pixel_size_m)
+    return Mosaic(grid, (layer,), area.on_grid(grid) if area else None)
 
 
 def _clusters(layers: Sequence[Layer]) -> list[list[Layer]]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +63,7 @@ class Model:
             if fields["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{folder} was written by a newer release; upgrade roadweave.")
             known = {name: fields[name] for name in Manifest.__annotations__}
-            manifest = Manifest(**known | {"halo_px": int(known["halo_px"])})
+            manifest = replace(Manifest(**known), halo_px=int(known["halo_px"]))
             files = [manifest.graphs["road"]["float"], *manifest.graphs["road"].values()]
             usable = (
                 0.05 <= manifest.pixel_size_m <= 10

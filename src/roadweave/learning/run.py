@@ -22,7 +22,16 @@ from roadweave.learning import export, loop, validation
 from roadweave.learning.architectures import ARCHITECTURES, DEFAULT_ARCHITECTURE
 from roadweave.learning.checkpoint import Checkpoint
 from roadweave.learning.crops import CropSampler
-from roadweave.learning.tiles import MAX_TRAINING_PIXELS, Reading, Tile, hold_out, load_layouts, load_tiles
+from roadweave.learning.tiles import (
+    MAX_TRAINING_PIXELS,
+    Reading,
+    Tile,
+    hold_out,
+    load_layouts,
+    load_tiles,
+    load_tiles_with_roads,
+)
+from roadweave.network.road_network import RoadNetwork
 from roadweave.outputs import staged
 from roadweave.work import usable_cores
 
@@ -47,6 +56,7 @@ class Plan:
     start: Model | None
     minutes: float
     reading: Reading
+    roads: RoadNetwork | None
     layouts: Path | None
     shares: Sequence[float] | None
     terms: str | None
@@ -100,7 +110,14 @@ def _load_data(plan: Plan) -> tuple[CropSampler, list[Tile]]:
     weights: list[float] = []
     for index, folder in enumerate(plan.folders):
         room_px = MAX_TRAINING_PIXELS - sum(tile.road.size for tile in training + held_out)
-        tiles = load_tiles(folder, plan.reading, room_px=room_px)
+        if plan.roads is None:
+            tiles = load_tiles(folder, plan.reading, room_px=room_px)
+        else:
+            tiles = load_tiles_with_roads(folder, plan.roads, plan.reading, room_px=room_px)
+            if not any(tile.road_px for tile in tiles):
+                raise InputError(
+                    f"{folder} has no line of --roads on it; check both CRSs, and that longitude comes first."
+                )
         if not tiles:
             raise InputError(f"{folder} has only empty images; check their nodata and masks.")
         kept, held = hold_out(tiles)
@@ -109,7 +126,7 @@ def _load_data(plan: Plan) -> tuple[CropSampler, list[Tile]]:
         training += kept
         held_out += held
     if not any(tile.road_px for tile in training):
-        raise InputError(f"{plan.folders[0] / 'masks'} marks no road to learn from; draw roads as 255 on 0.")
+        raise InputError(f"{plan.folders[0]} has no road to learn from outside its held-out part; label more roads.")
     log.info("Training on %d tiles and validating on %d.", len(training), len(held_out))
     layouts = load_layouts(plan.layouts, plan.reading) if plan.layouts else []
     return CropSampler(training, weights, layouts, plan.reading.model_pixel_size_m), held_out

@@ -16,13 +16,17 @@ from roadweave.imagery.mosaic import Mosaic, lay_out
 from roadweave.imagery.placement import Placement, place
 from roadweave.imagery.scene import COARSEST_IMAGERY_M, Scene, imagery_layer, plan_scenes
 from roadweave.inference.channels import IMAGERY_VALID
+from roadweave.learning.labels import line_labels, mask_labels, place_mask
+from roadweave.network.probability import Estimator
+from roadweave.network.road_network import RoadNetwork
 from roadweave.work import map_in_order, usable_cores
 
 MAX_TRAINING_PIXELS = 2 * 10**9
 # Larger images become several tiles, which bounds the memory that validating one takes.
 MAX_TILE_PX = 2304
+# Imagery labelled by lines has no tiles of its own, so it is cut small enough to hold some out.
+LINE_TILE_PX = 768
 HOLD_OUT_ONE_IN = 10
-MASK_FIX = "save it with 0 for background and 255 for road"
 
 
 @dataclass(frozen=True)
@@ -85,40 +89,45 @@ def load_tiles(folder: Path, reading: Reading, *, room_px: int = MAX_TRAINING_PI
     for image_path, mask_path in pair_files(folder):
         image, mask = RasterFile(image_path), RasterFile(mask_path)
         placement = reading.place(image, COARSEST_IMAGERY_M)
-        layers.append((imagery_layer(image, placement, reading.bands), mask_layer(mask, _place_mask(mask, placement))))
-    grids = [lay_out([picture], reading.model_pixel_size_m)[0].grid for picture, _ in layers]
-    if sum(grid.rows * grid.columns for grid in grids) > room_px:
-        raise InputError(f"{folder} takes the training data past {MAX_TRAINING_PIXELS:,} pixels; use fewer images.")
+        layers.append((imagery_layer(image, placement, reading.bands), mask_layer(mask, place_mask(mask, placement))))
+    _require_room([lay_out([picture], reading.model_pixel_size_m)[0] for picture, _ in layers], folder, room_px)
 
     def load(index: int) -> list[Tile]:
         picture, mask = layers[index]
         (scene,) = plan_scenes([picture], reading.model_pixel_size_m)
-        return _cut_tiles(scene, Mosaic(scene.mosaic.grid, (mask,)), f"{folder.resolve().name}/{picture.file.name}")
+        return _cut_tiles(scene, mask_labels(mask, scene), f"{folder.resolve().name}/{picture.file.name}")
 
     loaded = map_in_order(load, range(len(layers)), workers=usable_cores(), label=f"Reading {folder.name}")
     return [tile for tiles in loaded for tile in tiles]
 
 
-def _place_mask(mask: RasterFile, image: Placement) -> Placement:
-    with mask.open() as dataset:
-        shape, georeferenced = dataset.shape, bool(dataset.crs)
-    if georeferenced and image.crs:
-        return place(mask, pixel_size_m=None, crs=None, coarsest_m=COARSEST_MASK_M)
-    if shape != (image.rows, image.columns):
-        raise InputError(
-            f"{mask.path} is {shape[1]} by {shape[0]} pixels but its image is {image.columns} by {image.rows}; "
-            "save them at one size, or georeference both."
-        )
-    return image
+def load_tiles_with_roads(
+    imagery: Path, roads: RoadNetwork, reading: Reading, *, room_px: int = MAX_TRAINING_PIXELS
+) -> list[Tile]:
+    """Read an image or a folder of them, labelled by road lines."""
+    files = open_rasters(imagery / "images" if (imagery / "images").is_dir() else imagery)
+    layers = [imagery_layer(file, reading.place(file, COARSEST_IMAGERY_M), reading.bands) for file in files]
+    scenes = plan_scenes(layers, reading.model_pixel_size_m)
+    _require_room([scene.mosaic for scene in scenes], imagery, room_px)
+    if any((scene.mosaic.grid.crs is None) != (roads.crs is None) for scene in scenes):
+        raise InputError(f"{imagery} and the map of --roads cannot be laid on each other; give both a CRS.")
+    name = imagery.resolve().name
+    return [
+        tile
+        for scene in scenes
+        for tile in _cut_tiles(scene, line_labels(roads, scene.mosaic.grid), name, LINE_TILE_PX)
+    ]
 
 
-def _cut_tiles(scene: Scene, mask: Mosaic, name: str) -> list[Tile]:
-    if not mask.wanted.intersects(scene.mosaic.wanted):
-        raise InputError(f"{mask.layers[0].file.path} does not overlap its image; correct its georeference.")
-    coding = find_coding(mask.layers, fix=MASK_FIX)
+def _require_room(mosaics: Sequence[Mosaic], source: Path, room_px: int) -> None:
+    if sum(mosaic.wanted.area for mosaic in mosaics) > room_px:
+        raise InputError(f"{source} takes the training data past {MAX_TRAINING_PIXELS:,} pixels; use less imagery.")
+
+
+def _cut_tiles(scene: Scene, labels: Estimator, name: str, tile_px: int = MAX_TILE_PX) -> list[Tile]:
     tiles = []
-    for window in scene.mosaic.windows(MAX_TILE_PX):
-        probability, labelled = coding.read(mask, window)
+    for window in scene.mosaic.windows(tile_px):
+        probability, labelled = labels(window)
         rgba = scene.read(window) * labelled[..., None]
         road = cv2.convertScaleAbs(probability * (rgba[..., IMAGERY_VALID] > 0), alpha=255)
         tiles.append(Tile(name, rgba, np.asarray(road, np.uint8)))
@@ -140,7 +149,7 @@ def load_layouts(folder: Path, reading: Reading) -> list[NDArray[np.float32]]:
 
     def centrelines(file: RasterFile) -> list[NDArray[np.float32]]:
         layer = mask_layer(file, reading.place(file, COARSEST_MASK_M))
-        (mosaic,), coding = lay_out([layer], reading.model_pixel_size_m), find_coding([layer], fix=MASK_FIX)
+        (mosaic,), coding = lay_out([layer], reading.model_pixel_size_m), find_coding([layer])
         roads = (coding.read(mosaic, window)[0] > 0.5 for window in mosaic.windows(MAX_TILE_PX))
         return [np.argwhere(skeletonize(road)).astype(np.float32) for road in roads if road.any()]
 

@@ -65,7 +65,7 @@ def _as_network(
 
     # Edges are also cut where a bridged stretch starts, so that each has one source.
     bridged_links = np.bincount(sketch.links[sketch.bridged].ravel(), minlength=len(sketch.xy))
-    chains = trace_chains(sketch, (sketch.degree != 2) | (bridged_links == 1))
+    chains = trace_chains(sketch.xy, sketch.links, (sketch.degree != 2) | (bridged_links == 1))
     vertices, ends = np.unique(chains.ends, return_inverse=True)
     degree = sketch.degree[vertices]
     kinds = np.select(

@@ -135,7 +135,7 @@ def _accept(
     """The links taken, and those that crossed one. Each link taken shortens the detours of those after it."""
     stops = sketch.degree != 2
     stops[found.target[ranked]] = True
-    chains = trace_chains(sketch, stops)
+    chains = trace_chains(sketch.xy, sketch.links, stops)
     roads: dict[int, list[tuple[int, float]]] = defaultdict(list)
 
     def connect(a: int, b: int, length_m: float) -> None:

@@ -65,9 +65,18 @@ class RoadNetwork:
         known = {"id": np.arange(len(lines)) + 1, "u": ends[:, 0] + 1, "v": ends[:, 1] + 1, **columns}
         known["length_m"] = np.bincount(owner[1:][within], steps_m, len(lines)).round(3)
         edges = gpd.GeoDataFrame(
-            pd.DataFrame(known).reindex(columns=list(EDGE_COLUMNS)), geometry=lines, crs=coverage.crs
+            pd.DataFrame(known).reindex(columns=list(EDGE_COLUMNS | known)), geometry=lines, crs=coverage.crs
         )
         return cls.from_tables(edges, nodes_of(edges, np.asarray(node_kinds)[ends]), coverage)
+
+    @classmethod
+    def from_joined_lines(
+        cls, lines: NDArray[np.object_], end_labels: NDArray[np.integer[Any]], crs: CRS | None, **columns: ArrayLike
+    ) -> "RoadNetwork":
+        """Build from lines whose ends share a label where they join. Nothing is known of the ground observed."""
+        _, ends, degree = np.unique(end_labels, return_inverse=True, return_counts=True)
+        kinds = np.select([degree > 2, degree == 2], ["junction", "joint"], "dead_end")
+        return cls.from_lines(lines, ends.reshape(-1, 2), kinds, gpd.GeoSeries([], crs=crs), **columns)
 
     @classmethod
     def from_tables(

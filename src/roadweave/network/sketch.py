@@ -43,7 +43,7 @@ class Sketch:
     @cached_property
     def chains(self) -> "Chains":
         """The roads between junctions and ends."""
-        return trace_chains(self, self.degree != 2)
+        return trace_chains(self.xy, self.links, self.degree != 2)
 
     def keeping(self, kept_links: Flags) -> "Sketch":
         """Only these links, and the vertices that they use."""
@@ -166,14 +166,14 @@ def unit(vectors: Points) -> Points:
     return vectors / np.maximum(np.hypot(vectors[..., :1], vectors[..., 1:]), 1e-9)
 
 
-def trace_chains(sketch: Sketch, stops: Flags) -> Chains:
-    """Cut a sketch into chains at the stops, which must include every vertex without two links.
+def trace_chains(xy: Points, links: Indexes, stops: Flags) -> Chains:
+    """Cut links into chains at the stops, which must include every vertex without two links.
 
     A ring with no stop is cut at its lowest-numbered vertex.
     """
-    count = len(sketch.links)
+    count = len(links)
     # Half-link 2i is link i at its first vertex, and 2i + 1 at its second.
-    at = sketch.links.ravel()
+    at = links.ravel()
     passing = np.flatnonzero(~stops[at])
     joined = passing[np.argsort(at[passing], kind="stable")].reshape(-1, 2)
     of_link = connected_labels(joined // 2, count)
@@ -191,4 +191,4 @@ def trace_chains(sketch: Sketch, stops: Flags) -> Chains:
     met = met[np.argsort(of_link[met // 2], kind="stable")]
     links_before = np.r_[0, np.cumsum(np.bincount(of_link, minlength=len(starts)))]
     vertices = np.insert(at[met[1::2]], links_before[:-1], at[starts])
-    return Chains(sketch.xy, vertices, links_before + np.arange(len(links_before)), of_link)
+    return Chains(xy, vertices, links_before + np.arange(len(links_before)), of_link)

@@ -1,0 +1,18 @@
+"""Polygons as pixels."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import shapely
+from affine import Affine
+from numpy.typing import NDArray
+from rasterio.features import rasterize
+
+from roadweave.geo.grid import Window
+
+
+def burn(polygons: Iterable[shapely.Geometry], window: Window) -> NDArray[np.bool_]:
+    """Which pixels of a window have their centre in some polygon, given in pixel coordinates."""
+    solid = [polygon for polygon in polygons if polygon.area]
+    transform = Affine.translation(window.left, window.top)
+    return np.asarray(rasterize(solid, window.shape, transform=transform, dtype="uint8"), bool)

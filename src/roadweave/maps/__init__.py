@@ -1,0 +1,1 @@
+"""Existing road maps, from OSM or any vector file of lines."""

@@ -1,0 +1,1 @@
+"""Scores that compare a network or a mask with the truth."""
