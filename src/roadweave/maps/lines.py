@@ -1,5 +1,7 @@
 """Plain lines, which join where they share a vertex or where an end lies on another line."""
 
+import logging
+
 import geopandas as gpd
 import numpy as np
 import shapely
@@ -14,6 +16,8 @@ from roadweave.maps.tags import tags_of
 from roadweave.maps.ways import Ways
 from roadweave.network.sketch import Indexes
 
+log = logging.getLogger(__name__)
+
 # Degrees rounded to six decimals move a point by up to 8 cm.
 TOUCH_M = 0.1
 
@@ -24,6 +28,8 @@ def ways_of(table: gpd.GeoDataFrame, name: str) -> Ways:
     members, row = shapely.get_parts(table.geometry.to_numpy(), return_index=True)
     parts, member = shapely.get_parts(members, return_index=True)  # a collection may hold multi-lines
     is_line = shapely.get_dimensions(parts) == 1
+    if unused := len(table) - len(np.unique(row[member][is_line])):
+        log.warning("%s: %d of %d features hold no valid line and are left out.", name, unused, len(table))
     xy, part = shapely.get_coordinates(parts[is_line], return_index=True)
     # Sorted, so that vertices are numbered alike however the lines are split or ordered.
     places, vertex = np.unique(xy @ (1, 1j), return_inverse=True)

@@ -1,5 +1,6 @@
 """Every graph metric for one pair of networks."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,8 @@ from roadweave.metrics.roads import Roads
 from roadweave.metrics.topo import topo
 from roadweave.network.road_network import RoadNetwork
 from roadweave.work import map_in_order, usable_cores
+
+log = logging.getLogger(__name__)
 
 MAX_LENGTH_KM = 200_000
 # Extents that come this near each other overlap; a straight road's own extent has no width.
@@ -50,6 +53,10 @@ class Comparison:
         if not predicted.edges.empty and not extent.dwithin(_extent(predicted, crs), OVERLAP_M):
             raise InputError(
                 f"{names[0]} and {names[1]} do not overlap; check their CRSs, and that longitude comes first."
+            )
+        if not area and not predicted.coverage.empty and _extent(predicted, crs).area < extent.area / 2:
+            log.warning(
+                "%s reaches far beyond the ground of %s, and counts as missed there; --area clips it.", *names[::-1]
             )
         # The frame is wide enough to keep any spurious road that the area holds.
         tile = area.within(extent.buffer(100_000, join_style="mitre"), crs, names[1]) if area else None
