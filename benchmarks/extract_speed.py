@@ -1,6 +1,6 @@
 """Time the whole `extract` command beside D-LinkNet-34's forward pass: python benchmarks/extract_speed.py DATA.
 
-DATA holds scenes/massachusetts_*/image.tif. Four are tiled into 36 km² at 1 m, as one JPEG-compressed GeoTIFF.
+DATA holds scenes/massachusetts_*/image.tif. Three are tiled into 36 km² at 1 m, as one JPEG-compressed GeoTIFF.
 """
 
 import argparse
@@ -25,13 +25,16 @@ def write_scenes(data: Path, folder: Path) -> None:
     from rasterio.enums import Resampling
     from rasterio.vrt import WarpedVRT
 
-    tiles = sorted(data.glob("scenes/massachusetts_*/image.tif"))[-4:]  # the ones with 1 m pixels
-    with rasterio.open(tiles[0]) as first:
+    tiles = sorted(data.glob("scenes/massachusetts_*/image.tif"))[:3]  # the ones with no collar
+    with rasterio.open(tiles[-1]) as first:
         profile, step = first.profile | {"width": SIDE_PX, "height": SIDE_PX, "jpeg_quality": 90}, first.width
     with rasterio.open(folder / "large.tif", "w", **profile) as scene:
         for (top, left), path in zip(product(range(0, SIDE_PX, step), repeat=2), cycle(tiles)):
             with rasterio.open(path) as tile:
-                scene.write(tile.read(), window=((top, top + step), (left, left + step)))
+                scene.write(
+                    tile.read(out_shape=(step, step), resampling=Resampling.cubic),
+                    window=((top, top + step), (left, left + step)),
+                )
     with (
         rasterio.open(folder / "large.tif") as scene,
         WarpedVRT(scene, crs="EPSG:4326", resampling=Resampling.cubic) as view,

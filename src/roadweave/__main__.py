@@ -1,7 +1,5 @@
 """`python -m roadweave`."""
 
-import sys
+from roadweave.cli.main import run
 
-from roadweave.cli.main import main
-
-sys.exit(main())
+run()

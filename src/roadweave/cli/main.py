@@ -1,5 +1,6 @@
 """The entry point: logging, errors and exit statuses."""
 
+import gc
 import logging
 import signal
 import sys
@@ -12,6 +13,14 @@ from roadweave.errors import RoadweaveError
 
 USAGE_STATUS = 2
 INTERRUPTED_STATUS = 130
+
+
+def run() -> None:
+    """The process's entry point. Collecting garbage among the libraries' objects slows both import and exit."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
