@@ -84,7 +84,10 @@ def test_write_that_fails_leaves_nothing(town_image, tmp_path):
         "import resource, sys; resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]),) * 2);"
         "from roadweave.cli.main import main; sys.exit(main(sys.argv[2:]))"
     )
-    for limit in (2_000, 90_000, 300_000):
+    roadweave.extract(town_image, probability=tmp_path / "p.tif")
+    size = (tmp_path / "p.tif").stat().st_size
+    (tmp_path / "p.tif").unlink()
+    for limit in (2_000, size // 4, size // 2, size * 9 // 10):
         words = "extract", town_image, "-o", "roads.gpkg", "--probability", "p.tif"
         done = run("-B", "-c", script, limit, *words, cwd=tmp_path)
         assert (done.returncode, "free some space" in done.stderr, list(tmp_path.iterdir())) == (2, True, [])

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import rasterio.shutil
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
@@ -37,5 +38,13 @@ def write_probability(raster: ProbabilityRaster, path: Path) -> None:
     options = {"compress": "deflate", "level": 1, "resampling": "average", "bigtiff": "if_safer", "sparse_ok": True}
     try:
         rasterio.shutil.copy(ElementTree.tostring(view, "unicode"), path, "COG", num_threads="all_cpus", **options)
-    except (RasterioError, CPLE_BaseError) as error:
-        raise OSError("the disk may be full") from error
+        # GDAL does not report every failed write, so the file is read back.
+        with rasterio.open(path, num_threads="all_cpus") as file:
+            whole = all(
+                np.array_equal(np.isnan(file.read(1, window=window.ranges)), raster.read(window) == UNOBSERVED)
+                for window in raster.windows
+            )
+    except (RasterioError, CPLE_BaseError):
+        whole = False
+    if not whole:
+        raise OSError("the disk may be full")

@@ -1,5 +1,6 @@
 """Running a model over a scene, window by window."""
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +8,9 @@ from roadweave.geo.grid import Window
 from roadweave.imagery.scene import Scene
 from roadweave.inference.channels import IMAGERY_VALID
 from roadweave.inference.runtime import Segmenter
+
+# A sliver of imagery narrower than this looks like a road whatever it shows.
+MIN_GROUND = np.ones((21, 21), np.uint8)
 
 
 def predict_window(
@@ -20,7 +24,12 @@ def predict_window(
     context = window.grown(halo_px).clipped(scene.mosaic.grid.whole)
     rgba = scene.read(context)
     core = window.within(context)
-    observed = rgba[core][..., IMAGERY_VALID] > 0
-    if not observed.any():
-        return np.zeros(window.shape, np.float32), observed
-    return segmenter.predict(rgba, flips=flips)[core], observed
+    observed = np.ascontiguousarray(rgba[..., IMAGERY_VALID])
+    broad = (
+        cv2.morphologyEx(observed, cv2.MORPH_OPEN, MIN_GROUND, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))[core]
+        > 0
+    )
+    probability = (
+        segmenter.predict(rgba, flips=flips)[core] * broad if broad.any() else np.zeros(window.shape, np.float32)
+    )
+    return probability, observed[core] > 0

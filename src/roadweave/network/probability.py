@@ -61,6 +61,7 @@ class ProbabilityRaster:
         grid = self.grid
         layout = {"tiled": True, "blockxsize": BLOCK_PX, "blockysize": BLOCK_PX, "sparse_ok": True, "bigtiff": "yes"}
         place = {"crs": grid.crs and grid.crs.to_wkt(), "transform": grid.transform, "nodata": UNOBSERVED}
+        last = None
         try:
             with rasterio.open(
                 self.path, "w", "GTiff", grid.columns, grid.rows, 1, dtype="uint8", compress="zstd", zstd_level=1,
@@ -68,8 +69,12 @@ class ProbabilityRaster:
             ) as file:  # fmt: skip
                 for window, codes in zip(self.windows, windows_codes, strict=True):
                     file.write(codes, 1, window=window.ranges)
+                    last = (window, codes) if codes.min() < UNOBSERVED else last
         except RasterioError as error:
             raise self._no_room() from error
+        # A write that fails as the file closes is not reported, and would read as unobserved ground.
+        if last and not np.array_equal(self.read(last[0]), last[1]):
+            raise self._no_room()
 
     def read(self, window: Window) -> Codes:
         """A window's codes; it may reach beyond the grid."""

@@ -23,6 +23,10 @@ SIZE_PX = round(SIZE_M / PIXEL_M)
 CRS = "EPSG:32625"
 WEST, SOUTH = 500_000, 3_400_000
 ROOFS = [(150, 85, 70), (95, 95, 100), (185, 180, 172), (120, 105, 92)]
+# Real ground has texture at every scale, and the model is unreliable on ground that has none.
+GRAINS_PX = (2, 5, 12, 40)
+LAWN, ASPHALT, LEAVES = (112, 128, 84), (150, 150, 152), (58, 84, 52)
+TREE_SPOTS = 25_000
 SHADOW_OFFSET_M = (-1.8, 2.2)
 
 
@@ -72,9 +76,9 @@ def _houses(roads: shapely.Geometry, rng: np.random.Generator) -> list[shapely.G
 
 def _trees(roads: shapely.Geometry, houses: list[shapely.Geometry], rng: np.random.Generator) -> NDArray[np.object_]:
     """Woods away from the streets, and a few trees near enough to hang over them."""
-    spots = shapely.points(rng.uniform(0, SIZE_M, (7000, 2)))
+    spots = shapely.points(rng.uniform(0, SIZE_M, (TREE_SPOTS, 2)))
     from_road_m = shapely.distance(roads, spots)
-    planted = rng.random(len(spots)) < np.select([from_road_m < 4.5, from_road_m < 45], [0, 0.25], 1)
+    planted = rng.random(len(spots)) < np.select([from_road_m < 6, from_road_m < 45], [0, 0.15], 1)
     planted[shapely.STRtree(spots).query(houses, "dwithin", 4)[1]] = False
     return shapely.buffer(spots[planted], rng.uniform(3, 6.5, planted.sum()), quad_segs=3)
 
@@ -87,7 +91,7 @@ def draw_town(seed: int = 0) -> Town:
     trees = _trees(roads, houses, rng)
 
     def surface(colour: tuple[int, int, int], roughness: float) -> Pixels:
-        shade = 1 + roughness * (smooth_noise(SIZE_PX, 4, rng) + smooth_noise(SIZE_PX, 60, rng))
+        shade = 1 + roughness * np.sum([smooth_noise(SIZE_PX, grain_px, rng) for grain_px in GRAINS_PX], axis=0)
         return np.asarray(cv2.merge([shade * band for band in colour]), np.float32)
 
     def cover(shapes: "list[shapely.Geometry] | NDArray[np.object_]", shift_m: tuple[float, float] = (0, 0)) -> Pixels:
@@ -95,9 +99,9 @@ def draw_town(seed: int = 0) -> Town:
         hard = rasterize(shapes, (SIZE_PX, SIZE_PX), transform=transform, dtype="float32")
         return np.asarray(cv2.GaussianBlur(hard, (3, 3), 0), np.float32)
 
-    picture = blend(surface((112, 128, 84), 0.05), surface((150, 150, 152), 0.02), cover([roads.buffer(3.8)]))
+    picture = blend(surface(LAWN, 0.06), surface(ASPHALT, 0.015), cover([roads.buffer(3.8)]))
     picture *= 1 - 0.5 * cover([*houses, *trees], SHADOW_OFFSET_M)[..., None]
     for index, colour in enumerate(ROOFS):
         picture = blend(picture, surface(colour, 0.03), cover(houses[index :: len(ROOFS)]))
-    picture = blend(picture, surface((58, 84, 52), 0.13), cover(trees))
+    picture = blend(picture, surface(LEAVES, 0.09), cover(trees))
     return Town(np.asarray(cv2.convertScaleAbs(picture), np.uint8), affinity.translate(roads, WEST, SOUTH))
