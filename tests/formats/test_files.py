@@ -124,6 +124,22 @@ def test_edge_with_no_length_is_refused_rather_than_counted_as_zero(network, tmp
         RoadNetwork.read(tmp_path / "roads.gpkg")
 
 
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("room_share", [0.3, 0.8, 0.95])
+def test_write_without_room_is_an_error_and_leaves_nothing(network, tmp_path, suffix, room_share):
+    resource, path = pytest.importorskip("resource"), tmp_path / f"roads{suffix}"
+    network.write(path)
+    room, limits = int(room_share * path.stat().st_size), resource.getrlimit(resource.RLIMIT_FSIZE)
+    path.unlink()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(OutputError, match="free some space"):
+            network.write(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())
+
+
 def test_an_input_is_never_replaced(tmp_path):
     image = write_raster(tmp_path / "a.tif", np.full((3, 40, 40), 90, "uint8"))
     (tmp_path / "link.tif").symlink_to(image)

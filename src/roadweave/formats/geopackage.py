@@ -8,6 +8,7 @@ from pathlib import Path
 
 import geopandas as gpd
 import pyogrio
+from pyogrio.errors import DataLayerError
 
 from roadweave.formats.record import KEY, Record, make_record
 from roadweave.network.road_network import RoadNetwork
@@ -34,6 +35,13 @@ def write(network: RoadNetwork, path: Path) -> None:
                 dataset_options={"VERSION": "1.2"},  # older QGIS warns about later versions
                 use_arrow=True,
             )
+    # GDAL does not report a write that fails as the file closes.
+    for layer, table in zip(LAYERS, tables, strict=True):
+        written = pyogrio.read_info(path, layer)
+        if written["features"] != len(table) or not written["capabilities"]["fast_spatial_filter"]:
+            raise DataLayerError(layer)
+    if not pyogrio.read_info(path, "edges")["layer_metadata"]:
+        raise DataLayerError("edges")
 
 
 def read_record(path: Path) -> Record:
