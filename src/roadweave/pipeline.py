@@ -44,7 +44,7 @@ class Job:
         require_choice("--repair", self.repair, REPAIRS)
         require_between("--workers", self.workers, 1, 1024)
         if self.window_px not in range(STRIDE_PX, 8193, STRIDE_PX):
-            raise InputError(f"--window-px cannot be {self.window_px}; give a multiple of {STRIDE_PX}, up to 8192.")
+            raise InputError(f"window_px cannot be {self.window_px}; give a multiple of {STRIDE_PX}, up to 8192.")
 
     @property
     def cores(self) -> int:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pyproj import CRS, Geod, Transformer
 
 from roadweave.errors import InputError
-from roadweave.geo.grid import Points
+from roadweave.geo.grid import Grid, Points, apply_affine
 
 WGS84 = CRS.from_epsg(4326)
 # One flat grid is true to within about 1% over this distance.
@@ -34,6 +34,11 @@ def reproject(points: Points, source: CRS | None, target: CRS | None, *, near_x:
     if near_x is not None and target.is_geographic:
         moved[:, 0] -= 360 * np.round((moved[:, 0] - near_x) / 360)
     return moved
+
+
+def to_grid_px(points: Points, crs: CRS | None, grid: Grid) -> Points:
+    """Coordinates in a CRS as (column, row) positions on a grid."""
+    return apply_affine(~grid.transform, reproject(points, crs, grid.crs))
 
 
 def ground_distance_m(starts: Points, ends: Points, crs: CRS | None) -> NDArray[np.float64]:

@@ -25,6 +25,11 @@ class Scene:
     mosaic: Mosaic
     stretches: Mapping[str, Stretch]
 
+    @classmethod
+    def of(cls, mosaic: Mosaic) -> "Scene":
+        """Settle a mosaic's stretch."""
+        return cls(mosaic, fit_stretches(mosaic))
+
     def read(self, window: Window) -> NDArray[np.uint8]:
         """Stretched colours and validity as (rows, columns, 4); a pure function of the plan and the window."""
         return self.mosaic.compose(
@@ -70,4 +75,4 @@ def open_scenes(
 
 def plan_scenes(layers: Sequence[Layer], pixel_size_m: float, area: Area | None = None) -> list[Scene]:
     """One plan for each far-apart cluster of imagery."""
-    return [Scene(mosaic, fit_stretches(mosaic)) for mosaic in lay_out(layers, pixel_size_m, area)]
+    return [Scene.of(mosaic) for mosaic in lay_out(layers, pixel_size_m, area)]

@@ -25,11 +25,8 @@ def predict_window(
     rgba = scene.read(context)
     core = window.within(context)
     observed = np.ascontiguousarray(rgba[..., IMAGERY_VALID])
-    broad = (
-        cv2.morphologyEx(observed, cv2.MORPH_OPEN, MIN_GROUND, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))[core]
-        > 0
-    )
-    probability = (
-        segmenter.predict(rgba, flips=flips)[core] * broad if broad.any() else np.zeros(window.shape, np.float32)
-    )
-    return probability, observed[core] > 0
+    opened = cv2.morphologyEx(observed, cv2.MORPH_OPEN, MIN_GROUND, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+    broad = opened[core] > 0
+    if not broad.any():
+        return np.zeros(window.shape, np.float32), observed[core] > 0
+    return segmenter.predict(rgba, flips=flips)[core] * broad, observed[core] > 0

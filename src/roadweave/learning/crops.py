@@ -19,7 +19,7 @@ CROP_PX = 256
 class Augmentation:
     """The share of crops that get each change."""
 
-    painted_roadless: float = 0.6  # with `painted_other`, paints a quarter to a third of all crops
+    painted_roadless: float = 0.6
     painted_other: float = 0.12
     canopy: float = 0.15
     wide_scale: float = 0.3

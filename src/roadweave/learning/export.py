@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-import roadweave.inference.runtime  # noqa: F401  (turns onnxruntime's telemetry off before the next import)
+import roadweave.inference.runtime  # noqa: F401  (turns onnxruntime's telemetry off before its quantiser is imported)
 from roadweave.inference.channels import CHANNELS, STRIDE_PX
 from roadweave.learning.layers import Stem
 

@@ -7,8 +7,8 @@ import shapely
 from numpy.typing import NDArray
 
 from roadweave.errors import InputError
-from roadweave.geo.crs import reproject
-from roadweave.geo.grid import Grid, Window, apply_affine
+from roadweave.geo.crs import to_grid_px
+from roadweave.geo.grid import Grid, Window
 from roadweave.imagery.burn import burn
 from roadweave.imagery.files import RasterFile
 from roadweave.imagery.layer import Layer
@@ -47,9 +47,7 @@ def mask_labels(layer: Layer, scene: Scene) -> Estimator:
 
 def line_labels(roads: RoadNetwork, grid: Grid) -> Estimator:
     """Lines drawn as the masks are. Ground well beyond the map's outermost roads is unlabelled, not roadless."""
-    lines = shapely.transform(
-        roads.edges.geometry.to_numpy(), lambda xy: apply_affine(~grid.transform, reproject(xy, roads.crs, grid.crs))
-    )
+    lines = shapely.transform(roads.edges.geometry.to_numpy(), lambda xy: to_grid_px(xy, roads.crs, grid))
     lines = lines[np.isfinite(shapely.length(lines))]
     index, half_width_px = shapely.STRtree(lines), LABEL_WIDTH_M / 2 / grid.pixel_size_m
     mapped = shapely.geometrycollections(lines).convex_hull.buffer(MAP_MARGIN_M / grid.pixel_size_m)

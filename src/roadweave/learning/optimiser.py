@@ -31,9 +31,10 @@ class Optimiser:
         self.matrices = [_as_matrix(kernel.detach()) for kernel in self.kernels]
         taken = set(map(id, self.kernels))
         rest = [parameter for parameter in network.parameters() if id(parameter) not in taken]
-        self.parts: list[torch.optim.Optimizer] = [torch.optim.AdamW(rest, weight_decay=0.01, fused=True)]
-        if self.matrices:
-            self.parts.append(torch.optim.Muon(self.matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"))
+        self.parts: list[torch.optim.Optimizer] = [
+            torch.optim.AdamW(rest, weight_decay=0.01, fused=True),
+            torch.optim.Muon(self.matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+        ]
 
     def step(self, loss: Tensor, progress: float) -> None:
         """Descend once, at the rate that suits this share of the time."""

@@ -90,11 +90,12 @@ def load_tiles(folder: Path, reading: Reading, *, room_px: int = MAX_TRAINING_PI
         image, mask = RasterFile(image_path), RasterFile(mask_path)
         placement = reading.place(image, COARSEST_IMAGERY_M)
         layers.append((imagery_layer(image, placement, reading.bands), mask_layer(mask, place_mask(mask, placement))))
-    _require_room([lay_out([picture], reading.model_pixel_size_m)[0] for picture, _ in layers], folder, room_px)
+    mosaics = [lay_out([picture], reading.model_pixel_size_m)[0] for picture, _ in layers]
+    _require_room(mosaics, folder, room_px)
 
     def load(index: int) -> list[Tile]:
         picture, mask = layers[index]
-        (scene,) = plan_scenes([picture], reading.model_pixel_size_m)
+        scene = Scene.of(mosaics[index])
         return _cut_tiles(scene, mask_labels(mask, scene), f"{folder.resolve().name}/{picture.file.name}")
 
     loaded = map_in_order(load, range(len(layers)), workers=usable_cores(), label=f"Reading {folder.name}")

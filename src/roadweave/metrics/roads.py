@@ -97,7 +97,7 @@ class Roads:
         chains = self.chains
         first, last = chains.end_entries[places.edge].T
         entry = np.searchsorted(chains.distance_m, chains.distance_m[first] + places.along_m).clip(first + 1, last)
-        return unit(chains.xy[chains.vertices[entry]] - chains.xy[chains.vertices[entry - 1]])
+        return unit(chains.points[entry] - chains.points[entry - 1])
 
     def nodes_and_between(self, pieces: Indexes) -> Places:
         """The nodes, and the points that divide each edge into its number of equal pieces."""
@@ -123,7 +123,7 @@ class Roads:
         chains, (entry, tree) = self.chains, self._segments
         boxes = shapely.box(*(xy - radius_m).T, *(xy + radius_m).T)
         point, segment = tree.query(boxes)
-        start, stop = (chains.xy[chains.vertices[entry[segment] + step]] for step in (0, 1))
+        start, stop = (chains.points[entry[segment] + step] for step in (0, 1))
         course = unit(stop - start)
         along_m = np.clip(((xy[point] - start) * course).sum(1), 0, np.hypot(*(stop - start).T))
         gap_m = np.hypot(*(start + course * along_m[:, None] - xy[point]).T)
@@ -168,7 +168,7 @@ class Roads:
         """The entry of `chains.vertices` at which each straight segment starts, and an index of them."""
         chains = self.chains
         entry = np.flatnonzero(chains.owner[:-1] == chains.owner[1:])
-        return entry, shapely.STRtree(shapely.linestrings(chains.xy[chains.vertices[entry[:, None] + (0, 1)]]))
+        return entry, shapely.STRtree(shapely.linestrings(chains.points[entry[:, None] + (0, 1)]))
 
 
 def _ranks(counts: Indexes) -> tuple[Indexes, Indexes]:

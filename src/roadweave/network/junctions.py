@@ -1,7 +1,7 @@
 """One node for one junction, at the point where its roads' own lines meet.
 
 Thinning pulls a T towards its stem and splits an X into two Ys. Away from the junction the arms are right,
-so their lines are extended inwards and the bent vertices near it are dropped.
+so their lines are extended inwards and the bent vertices near it are straightened.
 """
 
 from dataclasses import dataclass, replace

@@ -52,7 +52,8 @@ class Candidates(NamedTuple):
     to_end: Flags
     curves: Points
     length_m: Floats
-    turn: Floats
+    # The share of its budget that a link would spend at a cost of one a metre, given its length and turn.
+    price: Floats
 
 
 def bridge_gaps(sketch: Sketch, sample: Sampler, on_boundary: Flags, settings: Repair) -> Sketch:
@@ -67,8 +68,7 @@ def _bridge_once(sketch: Sketch, sample: Sampler, may_link: Flags, settings: Rep
     found = _candidates(sketch, may_link, settings)
     probability = sample(found.curves.reshape(-1, 2)).reshape(-1, SAMPLES)
     blindness = np.log(np.maximum(probability, settings.faint_probability)) / np.log(settings.faint_probability)
-    cost_m = found.length_m * (settings.sure_cost + blindness.mean(1)) * (1 + settings.turn_cost * found.turn**2)
-    spent = cost_m / np.where(found.to_end, settings.end_budget_m, settings.side_budget_m)
+    spent = found.price * (settings.sure_cost + blindness.mean(1))
     ranked = np.argsort(spent, kind="stable")[: np.count_nonzero(spent < 1)]  # NaN, for unobserved, sorts last
     ranked = ranked[~_crosses_a_road(sketch, found, ranked)]
     chosen, crossed = _accept(sketch, found, ranked, spent, settings)
@@ -104,11 +104,11 @@ def _aim(sketch: Sketch, ends: Indexes, heading_at: Points, vertices: KDTree, se
     to_end = arriving > settings.min_alignment
     turn = np.arccos(np.clip(leaving, -1, 1))
     turn = np.where(to_end, (turn + np.arccos(np.clip(arriving, -1, 1))) / 2, turn)
-    promise = (
+    price = (
         length_m * (1 + settings.turn_cost * turn**2) / np.where(to_end, settings.end_budget_m, settings.side_budget_m)
     )
     order = np.flatnonzero(leaving > settings.min_alignment)
-    order = order[np.lexsort((target[order], promise[order], start[order]))]
+    order = order[np.lexsort((target[order], price[order], start[order]))]
     # One target for each sector and ring around an end, or the nearest road would take every place.
     bearing = np.arctan2(course[order, 1], course[order, 0])
     place = ((start[order] * 64 + np.floor(bearing * 6) + 32) * 64 + length_m[order] // 20) * 2 + to_end[order]
@@ -120,7 +120,7 @@ def _aim(sketch: Sketch, ends: Indexes, heading_at: Points, vertices: KDTree, se
     arrival = np.where(to_end[:, None], -heading_at[target], course)
     controls = np.stack([first, first + handle_m * heading_at[start], last - handle_m * arrival, last], axis=1)
     curves = cubic_curves(controls, SAMPLES)
-    return Candidates(start, target, to_end, curves, length_m[order], turn[order])
+    return Candidates(start, target, to_end, curves, length_m[order], price[order])
 
 
 def _crosses_a_road(sketch: Sketch, found: Candidates, links: Indexes) -> Flags:

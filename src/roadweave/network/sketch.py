@@ -110,10 +110,14 @@ class Chains:
         return self.vertices[self.end_entries]
 
     @cached_property
+    def points(self) -> Points:
+        """The position of each entry of `vertices`, with each axis contiguous for interpolation."""
+        return np.asfortranarray(self.xy[self.vertices])
+
+    @cached_property
     def distance_m(self) -> Floats:
         """For each entry of `vertices`, the distance travelled since the first."""
-        points = self.xy[self.vertices]
-        return np.cumsum(np.hypot(*np.diff(points, axis=0, prepend=points[:1]).T))
+        return np.cumsum(np.hypot(*np.diff(self.points, axis=0, prepend=self.points[:1]).T))
 
     @cached_property
     def length_m(self) -> Floats:
@@ -126,7 +130,7 @@ class Chains:
 
     def lines(self) -> NDArray[np.object_]:
         """Each chain as a shapely line."""
-        return shapely.linestrings(self.xy[self.vertices], indices=self.owner) if len(self) else np.empty(0, object)
+        return shapely.linestrings(self.points, indices=self.owner) if len(self) else np.empty(0, object)
 
     def other_arms(self, chains: Indexes) -> Indexes:
         """For chains between two three-way junctions, the other arms at each end, as (chains, 2, 2)."""
@@ -150,7 +154,7 @@ class Chains:
             return np.empty((0, 2))
         start_m = self.distance_m[self.end_entries.ravel()[arms]]
         at_m = start_m + np.minimum(along_m, self.length_m[arms // 2]) * np.where(arms % 2, -1, 1)
-        return np.column_stack([np.interp(at_m, self.distance_m, axis) for axis in self.xy[self.vertices].T])
+        return np.column_stack([np.interp(at_m, self.distance_m, axis) for axis in self.points.T])
 
 
 def dead_ends(sketch: Sketch, baseline_m: float = 15) -> tuple[Indexes, Points]:

@@ -7,8 +7,8 @@ import numpy as np
 import shapely
 from PIL import Image, PngImagePlugin
 
-from roadweave.geo.crs import reproject
-from roadweave.geo.grid import Points, apply_affine
+from roadweave.geo.crs import to_grid_px
+from roadweave.geo.grid import Points
 from roadweave.imagery.files import OUTPUT_TAG
 from roadweave.imagery.scene import Scene
 from roadweave.network.road_network import RoadNetwork
@@ -25,7 +25,7 @@ def write_overlay(scene: Scene, network: RoadNetwork, path: Path) -> None:
     picture = cv2.cvtColor(scene.read(grid.whole), cv2.COLOR_RGBA2RGB)
 
     def to_pixels(points: Points) -> Points:
-        return (apply_affine(~grid.transform, reproject(points, network.crs, grid.crs)) - 0.5) * 2**SUBPIXEL_BITS
+        return (to_grid_px(points, network.crs, grid) - 0.5) * 2**SUBPIXEL_BITS
 
     for line, source in zip(
         shapely.transform(network.edges.geometry.to_numpy(), to_pixels), network.edges.source, strict=True
