@@ -25,6 +25,7 @@ def train(data: Path, output: Path, arch: str | None, minutes: float, start_from
     return roadweave.train(
         [data / "train" / name for name in SHARES],
         output,
+        simulate_traces=True,
         arch=arch,
         start_from=start_from,
         minutes=minutes,

@@ -1,29 +1,38 @@
-"""`extract`: imagery in, a routable road network out."""
+"""`extract`: imagery, GPS traces or both in, a routable road network out."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
-from roadweave.errors import require_choice
+from roadweave.errors import InputError, require_between, require_choice
 from roadweave.geo.area import AreaSource, read_area
 from roadweave.imagery.files import RasterSource
 from roadweave.imagery.scene import open_scenes
 from roadweave.inference.model import Model
 from roadweave.inference.runtime import QUALITIES, Segmenter, choose_precision
-from roadweave.inference.tiling import predict_window
+from roadweave.inference.tiling import WindowPredictor
 from roadweave.network.build import Settings
-from roadweave.network.probability import DEFAULT_WINDOW_PX
+from roadweave.network.probability import DEFAULT_WINDOW_PX, Ground
 from roadweave.network.road_network import RoadNetwork
 from roadweave.outputs import StrPath
-from roadweave.pipeline import MAX_WINDOWS_AT_ONCE, Job
+from roadweave.pipeline import MAX_WINDOWS_AT_ONCE, Job, names_of, paths_of
+
+if TYPE_CHECKING:
+    from roadweave.traces.files import TraceSource
 
 log = logging.getLogger(__name__)
 
 
 def extract(
-    imagery: RasterSource,
+    imagery: "RasterSource | None" = None,
     output: StrPath | None = None,
     *,
+    gps: "TraceSource | None" = None,
+    columns: Mapping[str, str | int | None] | None = None,
+    gps_crs: str | None = None,
+    max_shift_m: float = 25,
+    keep_private: bool = False,
     model: StrPath | Model = "default",
     quality: str = "fast",
     repair: str = "default",
@@ -37,13 +46,19 @@ def extract(
     window_px: int = DEFAULT_WINDOW_PX,
     overwrite: bool = False,
 ) -> RoadNetwork:
-    """Find the roads in overhead imagery with pixels of up to 2.5 m.
+    """Find the roads in overhead imagery with pixels of up to 2.5 m, in GPS traces, or in both.
 
-    Roads that cross in the picture are joined, since imagery alone cannot tell a bridge from a junction.
+    Roads that cross are joined, unless trips show that one passes over the other.
 
     Args:
         imagery: A file, a folder or an open rasterio dataset, or several. They become one network.
         output: Where to write the network: `.gpkg`, `.geojson` or `.parquet`.
+        gps: Traces: a file, a folder or a data frame, or several. With imagery, only its ground is mapped.
+        columns: The traces' columns, by name or by number from 1, where their names do not tell, such as
+            `{"vehicle": 1, "time": 2, "latlon": 3}`.
+        gps_crs: The traces' CRS, or "GCJ-02" or "BD-09"; by default the file's own, or else WGS 84.
+        max_shift_m: How far traces may be moved to fit the imagery. A larger offset is an error; 0 leaves them be.
+        keep_private: Keep the dead ends that only one vehicle drove, which may lead to that person's door.
         model: A folder that `train` wrote, or "default".
         quality: "fast", or "best" to average over four mirror images.
         repair: "default" closes gaps by evidence; "none" does not.
@@ -58,30 +73,44 @@ def extract(
         overwrite: Replace outputs that hold more than roadweave's own work.
 
     Returns:
-        The network, in the imagery's CRS; in EPSG:4326 if the files show several far-apart places.
+        The network, in the imagery's CRS or the traces' UTM zone; in EPSG:4326 if the files show several far-apart places.
     """
     require_choice("--quality", quality, QUALITIES)
+    require_between("--max-shift", max_shift_m, 0, 10_000)
+    if imagery is None and gps is None:
+        raise InputError("There is nothing to map; name some imagery, or traces with --gps.")
     job = Job(output, probability, None if area is None else read_area(area), repair, workers, window_px, overwrite)
     model = Model.open(model)
     manifest, precision = model.manifest, choose_precision(model, precision)
-    scenes = open_scenes(imagery, manifest.pixel_size_m, area=job.area, pixel_size_m=pixel_size_m, bands=bands, crs=crs)
-    job.check_outputs([scene.mosaic for scene in scenes])
+    graph, scenes = manifest.graphs["road"][precision], []
+    if imagery is not None:
+        scenes = open_scenes(
+            imagery, manifest.pixel_size_m, area=job.area, pixel_size_m=pixel_size_m, bands=bands, crs=crs
+        )
+    mosaics = [scene.mosaic for scene in scenes]
+    job.check_outputs(mosaics, paths_of(mosaics))
     for line in (line for scene in scenes for line in scene.describe()):
         log.info("%s", line)
-    # With fewer windows than cores, the spare cores work inside the network.
-    window_count = min(MAX_WINDOWS_AT_ONCE, max(len(scene.mosaic.windows(window_px)) for scene in scenes))
-    graph = manifest.graphs["road"][precision]
-    segmenter = Segmenter(model.folder / graph, threads=max(1, job.cores - window_count + 1))
-    predict = partial(predict_window, segmenter, halo_px=manifest.halo_px, flips=quality == "best")
+    options = {"quality": quality, "pixel_size_m": pixel_size_m, "bands": bands and list(map(int, bands)), "crs": crs}
     provenance = {
         "command": "extract",
+        "inputs": names_of(mosaics),
         "model": {"name": model.name, "precision": precision, "sha256": manifest.sha256.get(graph)},
-        "options": {
-            "quality": quality,
-            "pixel_size_m": pixel_size_m,
-            "bands": bands and [int(band) for band in bands],
-            "crs": crs,
-        },
+        "options": options,
     }
-    sources = [(scene.mosaic, partial(predict, scene)) for scene in scenes]
-    return job.run(sources, Settings(manifest.thresholds["road"]), provenance)
+
+    def predictor_for(grounds: Sequence[Ground]) -> WindowPredictor:
+        # With fewer windows than cores, the spare cores work inside the network.
+        window_count = min(MAX_WINDOWS_AT_ONCE, max(len(ground.windows(window_px)) for ground in grounds))
+        segmenter = Segmenter(model.folder / graph, threads=max(1, job.cores - window_count + 1))
+        return WindowPredictor(segmenter, manifest.halo_px, flips=quality == "best")
+
+    if gps is not None:
+        from roadweave.fusion import TraceOptions, map_with_traces  # imagery alone does not wait for these imports
+
+        options |= {"gps_crs": gps_crs, "max_shift_m": max_shift_m, "keep_private": keep_private}
+        traces = TraceOptions(gps, columns, gps_crs, max_shift_m, keep_private)
+        return map_with_traces(job, model, scenes, traces, predictor_for, provenance)
+    predictor, settings = predictor_for(mosaics), Settings(manifest.thresholds["road"])
+    mappers = [job.mapper(scene.mosaic, partial(predictor.imagery, scene), settings) for scene in scenes]
+    return job.run(mosaics, mappers, provenance)

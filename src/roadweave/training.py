@@ -22,6 +22,8 @@ def train(
     output: StrPath,
     *,
     roads: "MapSource | None" = None,
+    simulate_traces: bool = False,
+    trace_maps: str | None = None,
     arch: str | None = None,
     start_from: StrPath | Model | None = None,
     minutes: float = 10,
@@ -76,9 +78,26 @@ def train(
     from roadweave.learning.run import Plan, run
     from roadweave.learning.tiles import Reading
     from roadweave.maps.reading import read_map
+    from roadweave.traces.feature_sets import FEATURE_SETS
 
     reading = Reading(start.manifest.pixel_size_m if start else MODEL_PIXEL_SIZE_M, pixel_size_m, bands, crs)
     lines = None if roads is None else read_map(roads)
+    features = FEATURE_SETS[trace_maps or "relative"] if simulate_traces else None
     return run(
-        Plan(folders, Path(output), arch, start, minutes, reading, lines, layout_folder, shares, terms, seed, overwrite)
+        Plan(
+            folders,
+            Path(output),
+            arch,
+            start,
+            minutes,
+            reading,
+            lines,
+            layout_folder,
+            shares,
+            terms,
+            seed,
+            overwrite,
+            features,
+            simulate_traces,
+        )
     )

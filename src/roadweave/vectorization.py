@@ -16,7 +16,7 @@ from roadweave.network.probability import DEFAULT_WINDOW_PX
 from roadweave.network.road_network import RoadNetwork
 from roadweave.network.tidy import Tidying
 from roadweave.outputs import StrPath
-from roadweave.pipeline import Job
+from roadweave.pipeline import Job, names_of, paths_of
 
 # Finer masks are averaged down by a whole factor, to about this. Others keep their pixels, and so their thin lines.
 FINEST_WORKING_M = 0.5
@@ -70,7 +70,7 @@ def vectorize(
         for file in open_rasters(mask)
     ]
     mosaics = _lay_out(layers, job.area)
-    job.check_outputs(mosaics)
+    job.check_outputs(mosaics, paths_of(mosaics))
     stated = road_value is not None or max_value is not None
     coding = MaskCoding(road_value, max_value or 1) if stated else find_coding(layers, fix=CODING_FIX)
     options = {"threshold": threshold, "pixel_size_m": pixel_size_m, "crs": crs, **vars(coding)}
@@ -95,5 +95,5 @@ def _run(
     settings = Settings(
         threshold, tidying=Tidying(min_dangling_probability=0, min_fragment_probability=0, min_part_m=20)
     )
-    sources = [(mosaic, partial(coding.read, mosaic)) for mosaic in mosaics]
-    return job.run(sources, settings, {"command": "vectorize", "options": options})
+    mappers = [job.mapper(mosaic, partial(coding.read, mosaic), settings) for mosaic in mosaics]
+    return job.run(mosaics, mappers, {"command": "vectorize", "inputs": names_of(mosaics), "options": options})

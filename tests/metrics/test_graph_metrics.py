@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import roadweave
 from roadweave.metrics import apls, topo
-from roadweave.metrics.roads import Roads
+from roadweave.network.roads import Roads
 
 GRID = [line((0, at), (200, at), (400, at), (600, at)) for at in range(0, 601, 200)]
 GRID += [shapely.transform(street, lambda xy: xy[:, ::-1]) for street in GRID]

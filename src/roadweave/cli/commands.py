@@ -16,7 +16,7 @@ Number = TypeVar("Number", int, float)
 
 app = App(
     name="roadweave",
-    help="Routable road networks from overhead imagery, offline.",
+    help="Routable road networks from overhead imagery and GPS traces, offline.",
     version=roadweave.__version__,
     default_parameter=Parameter(negative=()),
 )
@@ -25,6 +25,12 @@ Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 Overwrite = Annotated[bool, Parameter(help="Replace an output that holds more than roadweave's own work.")]
 Bands = Annotated[str | None, Parameter(help="The red, green and blue bands, such as 3,2,1, or one grey band.")]
 Crs = Annotated[str | None, Parameter(help="The CRS of files that have coordinates but no CRS, such as EPSG:3857.")]
+Gps = Annotated[list[Path] | None, Parameter(help="A file or folder of GPS traces. Repeat it for more.")]
+Columns = Annotated[
+    str | None,
+    Parameter(help="The traces' columns, where their names do not tell, such as vehicle=1,time=2,lon=x,lat=y."),
+]
+GpsCrs = Annotated[str | None, Parameter(help="The traces' CRS, or GCJ-02 or BD-09.")]
 
 
 @Parameter(name="*")
@@ -54,6 +60,13 @@ def _numbers(option: str, text: str | None, kind: Callable[[str], Number]) -> li
         raise roadweave.InputError(f"{option} cannot be {text!r}; give numbers with commas between them.") from None
 
 
+def _columns(text: str | None) -> dict[str, str] | None:
+    pairs = [part.partition("=") for part in (text or "").split(",") if part.strip()]
+    if not all(equals for _, equals, _ in pairs):
+        raise roadweave.InputError(f"--columns cannot be {text!r}; give roles and columns, as in lon=x,lat=y,time=3.")
+    return {role.strip().lower(): column.strip() for role, _, column in pairs} or None
+
+
 def _report(output: Path, make: Callable[[], "roadweave.RoadNetwork"]) -> None:
     started = time.perf_counter()
     network = make()
@@ -74,10 +87,15 @@ def demo(*, output: Output = Path("roadweave-demo"), overwrite: Overwrite = Fals
 
 @app.command(sort_key=1)
 def extract(
-    images: list[str],
+    images: list[str] | None = None,
     /,
     *,
     output: Output,
+    gps: Gps = None,
+    columns: Columns = None,
+    gps_crs: GpsCrs = None,
+    max_shift: float = 25,
+    keep_private: bool = False,
     model: str = "default",
     quality: Literal["fast", "best"] = "fast",
     bands: Bands = None,
@@ -85,11 +103,16 @@ def extract(
     precision: Literal["auto", "float", "int8"] = "auto",
     options: Mapping = Mapping(),
 ) -> None:
-    """Find the roads in overhead imagery.
+    """Find the roads in overhead imagery, GPS traces or both.
 
     Args:
         images: Raster files or folders, with pixels of up to 2.5 m. They become one network.
         output: The network: .gpkg, .geojson or .parquet.
+        gps: A file or folder of GPS traces. Repeat it for more.
+        columns: The traces' columns, where their names do not tell, such as vehicle=1,time=2,lon=x,lat=y.
+        gps_crs: The traces' CRS, or GCJ-02 or BD-09.
+        max_shift: The metres by which traces may be moved to fit the imagery; 0 leaves them be.
+        keep_private: Keep the dead ends that only one vehicle drove, which may lead to that person's door.
         model: A folder that `roadweave train` wrote.
         quality: `best` averages over four mirror images.
         bands: The red, green and blue bands, such as 3,2,1, or one grey band.
@@ -102,6 +125,11 @@ def extract(
         lambda: roadweave.extract(
             images,
             output,
+            gps=gps,
+            columns=_columns(columns),
+            gps_crs=gps_crs,
+            max_shift_m=max_shift,
+            keep_private=keep_private,
             model=model,
             quality=quality,
             bands=_numbers("--bands", bands, int),

@@ -30,7 +30,9 @@ def reproject(points: Points, source: CRS | None, target: CRS | None, *, near_x:
     """Move (n, 2) points to another CRS. Longitudes stay within 180 degrees of `near_x`, to cross the antimeridian."""
     if source is None or target is None or source is target:
         return points
-    moved = np.column_stack(_transformer(source.srs, target.srs).transform(*points.T.tolist()))
+    # pyproj takes an array of one point for a scalar.
+    axes = points.T.tolist() if len(points) == 1 else points.T
+    moved = np.column_stack(_transformer(source.srs, target.srs).transform(*axes))
     if near_x is not None and target.is_geographic:
         moved[:, 0] -= 360 * np.round((moved[:, 0] - near_x) / 360)
     return moved

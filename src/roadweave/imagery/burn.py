@@ -16,3 +16,10 @@ def burn(polygons: Iterable[shapely.Geometry], window: Window) -> NDArray[np.boo
     solid = [polygon for polygon in polygons if polygon.area]
     transform = Affine.translation(window.left, window.top)
     return np.asarray(rasterize(solid, window.shape, transform=transform, dtype="uint8"), bool)
+
+
+def burn_area(area: shapely.Geometry | None, window: Window) -> NDArray[np.bool_]:
+    """Which pixels of a window lie in an area of any size; None means everywhere."""
+    if area is None or area.covers(window.box):
+        return np.ones(window.shape, bool)
+    return burn([area.intersection(window.box)], window)

@@ -10,17 +10,15 @@ import shapely
 from affine import Affine
 from numpy.typing import NDArray
 from pyproj import CRS
-from scipy.spatial import KDTree
 
 from roadweave.errors import InputError
 from roadweave.geo.area import Area
-from roadweave.geo.components import connected_labels
+from roadweave.geo.components import cluster_labels
 from roadweave.geo.crs import MAX_EXTENT_KM, earth_centred_m, local_utm, metres_per_unit
 from roadweave.geo.grid import Grid, Window
-from roadweave.imagery.burn import burn
+from roadweave.imagery.burn import burn_area
 from roadweave.imagery.layer import Layer, Patch
 
-CLUSTER_GAP_M = 20_000
 MAX_GROUND_KM2 = 1_000_000
 # A file's own pixels are used as they are when this close to the size wanted.
 NATIVE_TOLERANCE = 0.03
@@ -61,9 +59,7 @@ class Mosaic:
 
     def inside_area(self, window: Window) -> NDArray[np.bool_]:
         """Which pixels of a window the user asked for."""
-        if self.area is None:
-            return np.ones(window.shape, bool)
-        return burn([self.area.intersection(window.box)], window)
+        return burn_area(self.area, window)
 
     def patches(self, window: Window, dtypes: Container[str] | None = None) -> Iterator[tuple[Layer, Patch]]:
         """The parts of a window in each layer, or each of some data types; the one that should show comes last."""
@@ -142,11 +138,8 @@ def _clusters(layers: Sequence[Layer]) -> list[list[Layer]]:
     outlines = [_earth_centred_outline(layer) for layer in layers]
     centres = np.array([outline.mean(0) for outline in outlines])
     diameters_m = np.array([np.linalg.norm(np.ptp(outline, axis=0)) for outline in outlines])
-    # Files are pooled in coarse cells first, so that a mosaic of thousands makes few pairs.
-    cells, cell_of = np.unique((centres / CLUSTER_GAP_M).round(), axis=0, return_inverse=True)
-    pairs = KDTree(cells).query_pairs(2 + diameters_m.max() / CLUSTER_GAP_M, output_type="ndarray")
     clusters: dict[int, list[Layer]] = {}
-    for layer, label in zip(layers, connected_labels(pairs, len(cells))[cell_of], strict=True):
+    for layer, label in zip(layers, cluster_labels(centres, diameters_m.max()), strict=True):
         clusters.setdefault(label, []).append(layer)
     return [sorted(cluster, key=_rounded_size_m) for cluster in clusters.values()]
 

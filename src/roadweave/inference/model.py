@@ -69,6 +69,7 @@ class Model:
                 0.05 <= manifest.pixel_size_m <= 10
                 and manifest.halo_px in range(0, 2049, STRIDE_PX)
                 and 0 < manifest.thresholds["road"] < 1
+                and (manifest.trace_feature_version is None or 0 < manifest.thresholds["road_from_traces"] < 1)
                 and tuple(manifest.input_channels) == CHANNELS
                 and all((folder / name).is_file() for name in files)
             )

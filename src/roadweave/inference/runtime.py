@@ -49,9 +49,11 @@ class Segmenter:
         except Exception as error:  # onnxruntime's errors share no other base
             raise InputError(f"{graph} is not a readable ONNX graph; copy the whole model folder again.") from error
 
-    def predict(self, rgba: NDArray[np.uint8], *, flips: bool = False) -> NDArray[np.float32]:
+    def predict(
+        self, rgba: NDArray[np.uint8], traces: NDArray[np.uint8] | None = None, *, flips: bool = False
+    ) -> NDArray[np.float32]:
         """Road probability for each pixel of a picture, optionally the mean over its four mirror images."""
-        stack = stack_channels(rgba)
+        stack = stack_channels(rgba, traces)
         if flips:
             mirrors = product((slice(None), slice(None, None, -1)), repeat=2)
             probability = np.mean([self._run(stack[mirror])[mirror] for mirror in mirrors], axis=0)

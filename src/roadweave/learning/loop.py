@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from roadweave.inference.channels import IMAGERY_VALID, stack_channels
+from roadweave.inference.channels import IMAGERY_VALID, TRACES_VALID, stack_channels
 from roadweave.inference.model import describe_scores
 from roadweave.learning import validation
 from roadweave.learning.checkpoint import Checkpoint, Clock
@@ -47,9 +47,11 @@ def _has_fast_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def predict(network: nn.Module, rgba: NDArray[np.uint8]) -> NDArray[np.float32]:
+def predict(
+    network: nn.Module, rgba: NDArray[np.uint8], traces: NDArray[np.uint8] | None = None
+) -> NDArray[np.float32]:
     """Road probability for a picture, in float32."""
-    channels = torch.from_numpy(stack_channels(rgba)[None]).to(next(network.parameters()).device)
+    channels = torch.from_numpy(stack_channels(rgba, traces)[None]).to(next(network.parameters()).device)
     with torch.no_grad():
         logits = network.eval()(channels.permute(0, 3, 1, 2).float())
     return np.asarray(logits[0, 0, : rgba.shape[0], : rgba.shape[1]].sigmoid().cpu())
@@ -72,7 +74,8 @@ def fit(
             inputs, targets = (torch.from_numpy(array).to(device) for array in crops)
             with torch.autocast(device.type, torch.bfloat16, enabled=half):
                 logits = network.train()(inputs.to(torch.bfloat16 if half else torch.float32).permute(0, 3, 1, 2))
-            loss = bce_dice(logits[:, 0].float(), targets, inputs[..., IMAGERY_VALID] / 255)
+            observed = torch.maximum(inputs[..., IMAGERY_VALID], inputs[..., TRACES_VALID]) / 255
+            loss = bce_dice(logits[:, 0].float(), targets, observed)
             optimiser.step(loss, clock.seconds / schedule.seconds)
             bar.set_postfix_str(f"loss {loss.item():.3f}, {clock.steps * BATCH_CROPS:,} crops", refresh=False)
             clock.steps += 1

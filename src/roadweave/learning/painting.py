@@ -12,6 +12,8 @@ SURFACE_COLOURS = np.array(
 )
 # Tan, green, olive.
 GROUND_COLOURS = np.array([(160, 135, 100), (60, 100, 55), (105, 110, 70)], np.float32)
+# Dark and light woods, shadow, cloud.
+COVER_COLOURS = np.array([(40, 65, 40), (75, 100, 55), (25, 28, 38), (225, 225, 228)], np.float32)
 # Painted roads are labelled as the Massachusetts masks are, whatever their own width.
 LABEL_WIDTH_M = 7.0
 
@@ -56,6 +58,22 @@ def paint_roads(
     surface = np.asarray(cv2.merge([texture * float(band) for band in colour]), np.float32)
     label = np.clip((LABEL_WIDTH_M / 2 - distance_m) / pixel_size_m + 0.5, 0, 1)
     return blend(rgb, surface, opacity), label.astype(np.float32)
+
+
+def paint_cover(rgb: Pixels, road: Pixels, rng: np.random.Generator) -> tuple[Pixels, Pixels]:
+    """Hide whole streets under woods, shadow or cloud; returns the picture and the cover's opacity."""
+    size_px = len(rgb)
+    shape = smooth_noise(size_px, rng.uniform(40, 130), rng) + 0.15 * smooth_noise(size_px, 8, rng)
+    opacity = np.clip(rng.uniform(4, 15) * (shape - rng.uniform(0, 0.9)), 0, 1)
+    if rng.random() < 0.4:
+        shift = tuple(rng.choice([-1, 1], 2) * rng.integers(20, 100, 2))
+        roads = cv2.dilate(np.roll(road, shift, (0, 1)), np.ones((9, 9)))
+        cover = blend(np.roll(rgb, shift, (0, 1)), np.roll(rgb, (17, 23), (0, 1))[::-1].copy(), np.asarray(roads))
+    else:
+        colour = COVER_COLOURS[rng.integers(len(COVER_COLOURS))] * rng.uniform(0.7, 1.2)
+        texture = 1 + rng.uniform(0, 0.3) * smooth_noise(size_px, rng.uniform(2, 9), rng)
+        cover = np.asarray(cv2.merge([texture * float(band) for band in colour]), np.float32)
+    return blend(rgb, cover, opacity), opacity
 
 
 def paint_canopy(rgb: Pixels, road: Pixels, rng: np.random.Generator) -> Pixels:

@@ -22,6 +22,7 @@ from roadweave.learning import export, loop, validation
 from roadweave.learning.architectures import ARCHITECTURES, DEFAULT_ARCHITECTURE
 from roadweave.learning.checkpoint import Checkpoint
 from roadweave.learning.crops import CropSampler
+from roadweave.learning.fleets import Fleets
 from roadweave.learning.tiles import (
     MAX_TRAINING_PIXELS,
     Reading,
@@ -33,6 +34,7 @@ from roadweave.learning.tiles import (
 )
 from roadweave.network.road_network import RoadNetwork
 from roadweave.outputs import staged
+from roadweave.traces.feature_sets import FeatureSet
 from roadweave.work import usable_cores
 
 log = logging.getLogger(__name__)
@@ -40,6 +42,7 @@ log = logging.getLogger(__name__)
 PEAK_RATE = 2e-3
 FINE_TUNING_RATE = 5e-4
 ROAD_THRESHOLD = 0.5
+TRACES_THRESHOLD = 0.5
 CALIBRATION_BATCHES = 12
 GRAPHS = {"float": "float.onnx", "int8": "int8.onnx"}
 # A tile's chance grows with its roads; roadless ground counts as if this share of it were road.
@@ -62,6 +65,9 @@ class Plan:
     terms: str | None
     seed: int
     overwrite: bool
+    # None trains on imagery alone.
+    features: FeatureSet | None = None
+    simulate_traces: bool = False
 
 
 def run(plan: Plan) -> Model:
@@ -74,16 +80,21 @@ def run(plan: Plan) -> Model:
     checkpoint = Checkpoint(path.with_name(f"{path.name}.checkpoint"), _run_id(plan, architecture, sampler))
     checkpoint.check(overwrite=plan.overwrite)
     before = validation.pixel_f1(partial(loop.predict, network), held_out) if plan.start else None
-    schedule = loop.Schedule(plan.minutes * 60, FINE_TUNING_RATE if plan.start else PEAK_RATE, plan.seed)
+    # Trace maps that the starting model has not met take as bold a rate as a new network does.
+    is_familiar = plan.start and (
+        not plan.features or plan.features.version == plan.start.manifest.trace_feature_version
+    )
+    schedule = loop.Schedule(plan.minutes * 60, FINE_TUNING_RATE if is_familiar else PEAK_RATE, plan.seed)
     clock = loop.fit(network, sampler, held_out, schedule, checkpoint)
     record = {
         "data": [folder.resolve().name for folder in plan.folders],
         "layouts": plan.layouts.resolve().name if plan.layouts else None,
+        "traces": plan.features and {"maps": plan.features.name, "simulated": plan.simulate_traces},
         "terms": plan.terms,
         "minutes": round(clock.seconds / 60, 1),
         "crops": clock.steps * loop.BATCH_CROPS,
         "seed": plan.seed,
-        "held_out_tiles": len(held_out),
+        "held_out_tiles": sum(tile.traces is None for tile in held_out),
         "pixel_f1_before": before,
         "started_from": plan.start.manifest.training if plan.start else None,
     }
@@ -129,7 +140,13 @@ def _load_data(plan: Plan) -> tuple[CropSampler, list[Tile]]:
         raise InputError(f"{plan.folders[0]} has no road to learn from outside its held-out part; label more roads.")
     log.info("Training on %d tiles and validating on %d.", len(training), len(held_out))
     layouts = load_layouts(plan.layouts, plan.reading) if plan.layouts else []
-    return CropSampler(training, weights, layouts, plan.reading.model_pixel_size_m), held_out
+    pixel_size_m, fleets = plan.reading.model_pixel_size_m, None
+    if plan.features:
+        fleets = Fleets(training, layouts, plan.features, pixel_size_m, simulated=plan.simulate_traces)
+        rng = np.random.default_rng(0)
+        driven = [fleets.lay_on(tile, rng, whole_fleet=True) for tile in held_out]
+        held_out += [tile for tile in driven if tile.traces is not None]
+    return CropSampler(training, weights, layouts, pixel_size_m, fleets), held_out
 
 
 def _starting_network(architecture: str, start: Model | None) -> nn.Module:
@@ -145,10 +162,13 @@ def _starting_network(architecture: str, start: Model | None) -> nn.Module:
 def _run_id(plan: Plan, architecture: str, sampler: CropSampler) -> str:
     """Changes with anything that would make a checkpoint another run's; more or fewer minutes do not."""
     digest = hashlib.sha256(repr((architecture, plan.seed, plan.start and plan.start.manifest.sha256)).encode())
+    if plan.features:
+        digest.update(repr((plan.features.version, plan.simulate_traces)).encode())
     for array in (
         sampler.chances,
         *sampler.layouts,
         *(part for tile in sampler.tiles for part in (tile.rgba, tile.road)),
+        *(tile.fixes.xy for tile in sampler.tiles if tile.fixes),
     ):
         digest.update(array.tobytes())
     return digest.hexdigest()
@@ -175,9 +195,10 @@ def _write_model(
         architecture=architecture,
         pixel_size_m=sampler.pixel_size_m,
         halo_px=ARCHITECTURES[architecture].halo_px,
-        thresholds={"road": ROAD_THRESHOLD},
+        thresholds={"road": ROAD_THRESHOLD} | ({"road_from_traces": TRACES_THRESHOLD} if sampler.fleets else {}),
         graphs={"road": GRAPHS},
         training=record | {"pixel_f1": scores},
         sha256=hash_files(folder),
         release=__version__,
+        trace_feature_version=sampler.fleets.features.version if sampler.fleets else None,
     ).write(folder)

@@ -19,6 +19,7 @@ from roadweave.inference.channels import IMAGERY_VALID
 from roadweave.learning.labels import line_labels, mask_labels, place_mask
 from roadweave.network.probability import Estimator
 from roadweave.network.road_network import RoadNetwork
+from roadweave.traces.fixes import Fixes
 from roadweave.work import map_in_order, usable_cores
 
 MAX_TRAINING_PIXELS = 2 * 10**9
@@ -36,11 +37,16 @@ class Tile:
     name: str
     rgba: NDArray[np.uint8]
     road: NDArray[np.uint8]
+    # The user's own traces, in metres from the tile's corner.
+    fixes: Fixes | None = None
+    # The trace channels of one fleet, and the part of `road` that it drove.
+    traces: NDArray[np.uint8] | None = None
+    driven: NDArray[np.uint8] | None = None
 
     @property
     def valid(self) -> NDArray[np.bool_]:
-        """Where both the picture and the mask were observed."""
-        return self.rgba[..., IMAGERY_VALID] > 0
+        """Where the mask and some source were observed."""
+        return np.asarray((self.rgba if self.traces is None else self.rgba | self.traces)[..., IMAGERY_VALID] > 0)
 
     @property
     def road_px(self) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from roadweave.metrics.roads import Places, Roads
+from roadweave.network.roads import Places, Roads
 from roadweave.network.sketch import Flags
 
 CONTROL_SPACING_M = 50

@@ -15,9 +15,9 @@ from roadweave.geo.crs import metric_crs, reproject
 from roadweave.metrics import apls
 from roadweave.metrics.nearness import Cover, junction_share, vertex_share
 from roadweave.metrics.results import GraphFigures, Score, harmonic_mean
-from roadweave.metrics.roads import Roads
 from roadweave.metrics.topo import topo
 from roadweave.network.road_network import RoadNetwork
+from roadweave.network.roads import Roads
 from roadweave.work import map_in_order, usable_cores
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from shapely.ops import substring
 
 from roadweave.geo.grid import Points
-from roadweave.metrics.roads import Roads
+from roadweave.network.roads import Roads
 from roadweave.network.sketch import Flags, Floats, Indexes
 
 BUFFER_M = 10

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 from scipy.spatial import KDTree
 
-from roadweave.metrics.roads import Places, Roads
+from roadweave.network.roads import Places, Roads
 from roadweave.network.sketch import Flags, Floats, Indexes
 
 SEED_SPACING_M = 55.6

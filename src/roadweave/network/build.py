@@ -1,10 +1,13 @@
 """From a probability raster to a road network."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
 import geopandas as gpd
 import numpy as np
 import shapely
+from numpy.typing import ArrayLike
 from pyproj import CRS
 
 from roadweave.geo.crs import reproject
@@ -16,7 +19,7 @@ from roadweave.network.probability import ProbabilityRaster
 from roadweave.network.repair import Repair, bridge_gaps
 from roadweave.network.road_network import RoadNetwork
 from roadweave.network.skeleton import Thinning, trace_skeleton
-from roadweave.network.sketch import Sketch, trace_chains
+from roadweave.network.sketch import Chains, Flags, Sketch, trace_chains
 
 REPAIRS = ("default", "none")
 SIMPLIFY_M = 0.3
@@ -35,7 +38,29 @@ class Settings:
     junctions: JunctionFit = field(default_factory=JunctionFit)
 
 
-def build_network(raster: ProbabilityRaster, settings: Settings, crs: CRS | None, workers: int) -> RoadNetwork:
+class Described(NamedTuple):
+    """A finished sketch, and what is known of its roads."""
+
+    sketch: Sketch
+    coverage: shapely.Geometry
+    on_bridge: Flags
+    # The columns for some chains of the sketch. `direction` is 1 or -1 for one-way along or against, 0 for two-way.
+    columns: Callable[[Chains], dict[str, ArrayLike]]
+
+
+class Witness(Protocol):
+    """Evidence of how the roads are used."""
+
+    def link(self, sketch: Sketch, on_boundary: Flags) -> Sketch:
+        """Add the links that it knows of."""
+
+    def describe(self, sketch: Sketch, on_boundary: Flags) -> Described:
+        """Have the last word on the sketch."""
+
+
+def build_network(
+    raster: ProbabilityRaster, settings: Settings, crs: CRS | None, workers: int, witness: Witness | None = None
+) -> RoadNetwork:
     """Thin, tidy and repair, and give the result in a CRS."""
     pixel_size_m, tidying = raster.grid.pixel_size_m, settings.tidying
     sketch, coverage = trace_skeleton(raster, settings.threshold, workers, settings.thinning)
@@ -47,38 +72,47 @@ def build_network(raster: ProbabilityRaster, settings: Settings, crs: CRS | None
     if settings.repair:
         on_boundary = boundary.ends_on(sketch)
         sketch = bridge_gaps(sketch, lambda xy: raster.sample(xy / pixel_size_m, workers), on_boundary, settings.repair)
+        sketch = witness.link(sketch, boundary.ends_on(sketch)) if witness else sketch
     sketch = tidy.prune_spurs(sketch, tidying.min_branch_m)
     sketch = tidy.prune_spurs(tidy.drop_weak_branches(sketch, tidying), tidying.min_branch_m)
     sketch = tidy.drop_small_loops(merge_junctions(sketch, settings.junctions), tidying)
     sketch = place_junctions(sketch, settings.junctions)
     sketch = tidy.drop_specks(sketch, boundary.ends_on(sketch), tidying)
-    return _as_network(sketch, boundary, coverage, raster.grid, crs)
+    if witness:
+        return _as_network(witness.describe(sketch, boundary.ends_on(sketch)), boundary, raster.grid, crs)
+    unknown = {"source": "imagery", "direction": np.nan}
+    described = Described(sketch, coverage, np.zeros(len(sketch.links), bool), lambda _: dict(unknown))
+    return _as_network(described, boundary, raster.grid, crs)
 
 
-def _as_network(
-    sketch: Sketch, boundary: Boundary, coverage: shapely.Geometry, grid: Grid, crs: CRS | None
-) -> RoadNetwork:
+def _as_network(described: Described, boundary: Boundary, grid: Grid, crs: CRS | None) -> RoadNetwork:
+    sketch, coverage = described.sketch, described.coverage
     near_x = float(reproject(np.array([[grid.transform.c, grid.transform.f]]), grid.crs, crs)[0, 0])
 
     def to_crs(xy: Points) -> Points:
         return reproject(apply_affine(grid.transform, xy / grid.pixel_size_m), grid.crs, crs, near_x=near_x)
 
-    # Edges are also cut where a bridged stretch starts, so that each has one source.
-    bridged_links = np.bincount(sketch.links[sketch.bridged].ravel(), minlength=len(sketch.xy))
-    chains = trace_chains(sketch.xy, sketch.links, (sketch.degree != 2) | (bridged_links == 1))
-    vertices, ends = np.unique(chains.ends, return_inverse=True)
+    # Edges are also cut where a bridged stretch or a bridge starts, so that each has one source and one level.
+    chains = trace_chains(sketch.xy, sketch.links, sketch.stops_between(sketch.bridged, described.on_bridge))
+    columns = described.columns(chains)
+    direction = np.broadcast_to(columns.pop("direction"), len(chains))
+    lines = shapely.simplify(chains.lines(), SIMPLIFY_M)
+    lines[direction < 0] = shapely.reverse(lines[direction < 0])
+    vertices, ends = np.unique(np.where(direction[:, None] < 0, chains.ends[:, ::-1], chains.ends), return_inverse=True)
     degree = sketch.degree[vertices]
     kinds = np.select(
         [degree > 2, degree == 2, boundary.ends_on(sketch)[vertices]], ["junction", "joint", "boundary"], "dead_end"
     )
     bridged = np.bincount(chains.of_link, sketch.bridged, len(chains)) > 0
     return RoadNetwork.from_lines(
-        shapely.transform(shapely.simplify(chains.lines(), SIMPLIFY_M), to_crs),
+        shapely.transform(lines, to_crs),
         ends.reshape(-1, 2),
         kinds,
         gpd.GeoSeries(
             [] if coverage.is_empty else shapely.transform([coverage.segmentize(COVERAGE_SIDE_M)], to_crs), crs=crs
         ),
         confidence=chains.mean(sketch.probability).round(3),
-        source=np.where(bridged, "bridged", "imagery"),
+        source=np.where(bridged, "bridged", columns.pop("source")),
+        oneway=np.abs(direction),
+        **columns,
     )

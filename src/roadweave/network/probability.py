@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import cv2
 import numpy as np
 import rasterio
 from numpy.typing import NDArray
+from pyproj import CRS
 from rasterio.errors import RasterioError
 
 from roadweave.errors import OutputError
 from roadweave.geo.grid import Grid, Points, Window
-from roadweave.imagery.mosaic import Mosaic
 from roadweave.work import map_in_order
 
 # A byte holds the square root of the probability: the faint values under trees are the evidence for repair.
@@ -24,7 +25,27 @@ BLOCK_PX = 256
 DEFAULT_WINDOW_PX = 1536
 
 Codes = NDArray[np.uint8]
-Estimator = Callable[[Window], tuple[NDArray[np.float32], NDArray[np.bool_]]]
+# A window's probability, and where it was observed.
+Estimate = tuple[NDArray[np.float32], NDArray[np.bool_]]
+Estimator = Callable[[Window], Estimate]
+
+
+class Ground(Protocol):
+    """A grid, and the part of it to map."""
+
+    @property
+    def grid(self) -> Grid:
+        """The working grid."""
+
+    @property
+    def source_crs(self) -> CRS | None:
+        """The CRS that results are given in."""
+
+    def windows(self, size_px: int) -> list[Window]:
+        """The windows that have ground to map."""
+
+    def inside_area(self, window: Window) -> NDArray[np.bool_]:
+        """Which pixels of a window the user asked for."""
 
 
 def encode(probability: NDArray[np.float32], observed: NDArray[np.bool_]) -> Codes:
@@ -44,15 +65,15 @@ class ProbabilityRaster:
 
     @classmethod
     def estimate(
-        cls, path: Path, mosaic: Mosaic, estimator: Estimator, *, window_px: int, workers: int
+        cls, path: Path, ground: Ground, estimator: Estimator, *, window_px: int, workers: int
     ) -> "ProbabilityRaster":
         """Fill a raster from a function that gives a window's probability and where it was observed."""
 
         def codes(window: Window) -> Codes:
             probability, observed = estimator(window)
-            return encode(probability, observed & mosaic.inside_area(window))
+            return encode(probability, observed & ground.inside_area(window))
 
-        raster = cls(path, mosaic.grid, mosaic.windows(window_px))
+        raster = cls(path, ground.grid, ground.windows(window_px))
         raster.write(map_in_order(codes, raster.windows, workers=workers, label="Finding roads"))
         return raster
 
@@ -87,6 +108,11 @@ class ProbabilityRaster:
             except RasterioError as error:
                 raise self._no_room() from error
         return codes
+
+    def estimate_in(self, window: Window) -> Estimate:
+        """A window's probability, which is zero where it was not observed."""
+        codes = self.read(window)
+        return np.asarray(cv2.LUT(codes, np.nan_to_num(DECODED)), np.float32), codes != UNOBSERVED
 
     def sample(self, points: Points, workers: int) -> NDArray[np.float32]:
         """The probability at (column, row) positions; NaN where unobserved."""

@@ -3,7 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 
 from roadweave.geo.curves import cubic_curves
 from roadweave.geo.grid import Points
+from roadweave.network.roads import Roads
 from roadweave.network.sketch import Flags, Floats, Indexes, Sketch, dead_ends, trace_chains, unit
 
 SAMPLES = 21
@@ -44,6 +45,17 @@ class Repair:
     targets_per_end: int = 12
 
 
+@dataclass(frozen=True)
+class DrivenRepair:
+    """Links that trips drive. They are offered to the map matching at a toll, and those that it uses are kept."""
+
+    aiming: Repair = field(default_factory=lambda: Repair(max_link_m=250, full_saving_m=0))
+    # A link counts as this much longer than it is: so many metres, plus a share of its length.
+    toll_m: float = 10
+    toll_share: float = 0.2
+    min_trips: int = 2
+
+
 class Candidates(NamedTuple):
     """Possible links, each from a dead end to a vertex."""
 
@@ -63,6 +75,37 @@ def bridge_gaps(sketch: Sketch, sample: Sampler, on_boundary: Flags, settings: R
     return _bridge_once(sketch, sample, blocked, settings)[0] if blocked.any() else sketch
 
 
+def bridge_driven_gaps(
+    sketch: Sketch, count_trips: Callable[[Roads, Floats], Indexes], on_boundary: Flags, settings: DrivenRepair
+) -> Sketch:
+    """Add the links that trips need, given a function that counts them on each edge of some roads with tolls."""
+    found = _candidates(sketch, ~on_boundary, settings.aiming)
+    offered = np.arange(len(found.start))
+    offered = offered[~_crosses_a_road(sketch, found, offered)]
+    if not len(offered):
+        return sketch
+    # The model did not see these links, so their confidence is the least that a road has.
+    probability = np.full(found.curves.shape[:2], 0.5)
+    trial = _with_links(sketch, found, offered, probability)
+    chains = trace_chains(trial.xy, trial.links, trial.stops_between(np.arange(len(trial.links)) >= len(sketch.links)))
+    edges = chains.of_link[len(sketch.links) :].reshape(len(offered), -1)[:, 0]
+    toll_m, trips = np.zeros(len(chains)), np.zeros(len(found.start))
+    toll_m[edges] = settings.toll_m + settings.toll_share * chains.length_m[edges]
+    trips[offered] = count_trips(Roads(chains), toll_m)[edges]
+    # Rival links from one end share its trips.
+    is_driven = (trips > 0) & (np.bincount(found.start, trips)[found.start] >= settings.min_trips)
+    ranked = np.lexsort((found.price, -trips))
+    chosen, _ = _accept(sketch, found, ranked[is_driven[ranked]], np.zeros(len(trips)), settings.aiming)
+    return _with_links(sketch, found, chosen, probability)
+
+
+def _with_links(sketch: Sketch, found: Candidates, links: Indexes, probability: Floats) -> Sketch:
+    inner = slice(2, -2, 2)  # every other sample becomes a vertex
+    return sketch.bridging(
+        found.start[links], found.target[links], found.curves[links, inner], probability[links, inner]
+    )
+
+
 def _bridge_once(sketch: Sketch, sample: Sampler, may_link: Flags, settings: Repair) -> tuple[Sketch, Flags]:
     """The sketch with more links, and the ends whose link would have crossed a better one."""
     found = _candidates(sketch, may_link, settings)
@@ -72,10 +115,7 @@ def _bridge_once(sketch: Sketch, sample: Sampler, may_link: Flags, settings: Rep
     ranked = np.argsort(spent, kind="stable")[: np.count_nonzero(spent < 1)]  # NaN, for unobserved, sorts last
     ranked = ranked[~_crosses_a_road(sketch, found, ranked)]
     chosen, crossed = _accept(sketch, found, ranked, spent, settings)
-    inner = slice(2, -2, 2)  # every other sample becomes a vertex
-    sketch = sketch.bridging(
-        found.start[chosen], found.target[chosen], found.curves[chosen, inner], probability[chosen, inner]
-    )
+    sketch = _with_links(sketch, found, chosen, probability)
     return sketch, np.bincount(found.start[crossed], minlength=len(sketch.xy)) > 0
 
 

@@ -49,14 +49,44 @@ def trace_skeleton(
     )
     pixels, probability, radius_px = map(np.concatenate, list(zip(*fragments, strict=True))[:3])
     order = np.argsort(pixels)  # so that the result does not depend on the windows
-    pixels = pixels[order]
-    xy = (np.column_stack(np.divmod(pixels, grid.columns + 1)[::-1]) + 0.5) * grid.pixel_size_m
-    links = _neighbours(pixels, grid.columns + 1)
-    sketch = Sketch(xy, probability[order], radius_px[order] * grid.pixel_size_m, links, np.zeros(len(links), bool))
-    observed = shapely.union_all([polygon for part in fragments for polygon in part.observed])
+    rows_columns = np.column_stack(np.divmod(pixels[order], grid.columns))
+    sketch = sketch_of_pixels(
+        rows_columns, grid.pixel_size_m, settings.vertex_spacing_m, probability[order], radius_px[order]
+    )
+    return sketch, _joined([part.observed for part in fragments], grid.pixel_size_m)
+
+
+def observed_ground(raster: ProbabilityRaster) -> shapely.Geometry:
+    """The ground that a raster observed, in the sketch's metres."""
+    outlines = [_outline(raster.read(window) != UNOBSERVED, window) for window in raster.windows]
+    return _joined(outlines, raster.grid.pixel_size_m)
+
+
+def _joined(outlines: list[list[shapely.Geometry]], pixel_size_m: float) -> shapely.Geometry:
+    observed = shapely.union_all([polygon for part in outlines for polygon in part])
     observed = shapely.simplify(shapely.normalize(shapely.simplify(observed, 0)), 1)
-    coverage = shapely.transform(observed, lambda points: points * grid.pixel_size_m)
-    return _thinned_out(sketch, round(settings.vertex_spacing_m / grid.pixel_size_m)), coverage
+    return shapely.transform(observed, lambda points: points * pixel_size_m)
+
+
+def sketch_of_pixels(
+    rows_columns: NDArray[np.int64],
+    pixel_size_m: float,
+    spacing_m: float,
+    probability: Floats | None = None,
+    radius_px: Floats | None = None,
+) -> Sketch:
+    """The graph of skeleton pixels in reading order, with a vertex about every `spacing_m`."""
+    # The spare column keeps one row's end from neighbouring the next row's start.
+    row_length = int(rows_columns[:, 1].max(initial=0)) + 2
+    links, ones = _neighbours(rows_columns @ (row_length, 1), row_length), np.ones(len(rows_columns))
+    sketch = Sketch(
+        (rows_columns[:, ::-1] + 0.5) * pixel_size_m,
+        ones if probability is None else probability,
+        (ones if radius_px is None else radius_px) * pixel_size_m,
+        links,
+        np.zeros(len(links), bool),
+    )
+    return _thinned_out(sketch, round(spacing_m / pixel_size_m))
 
 
 def _thin(raster: ProbabilityRaster, window: Window, threshold: float, settings: Thinning) -> Fragment:
@@ -67,8 +97,7 @@ def _thin(raster: ProbabilityRaster, window: Window, threshold: float, settings:
     road = _road_mask(codes * observed, threshold, pixel_size_m, settings) & observed
     rows, columns = np.divmod(np.flatnonzero(skeletonize(road)[core]), window.shape[1])
     radius_px = cv2.distanceTransform(road.view(np.uint8), cv2.DIST_L2, 5)[core][rows, columns]
-    # The spare column keeps one row's end from neighbouring the next row's start.
-    pixels = (rows + window.top) * (raster.grid.columns + 1) + columns + window.left
+    pixels = (rows + window.top) * raster.grid.columns + columns + window.left
     return Fragment(pixels, DECODED[codes[core][rows, columns]], radius_px, _outline(observed[core], window))
 
 

@@ -45,6 +45,11 @@ class Sketch:
         """The roads between junctions and ends."""
         return trace_chains(self.xy, self.links, self.degree != 2)
 
+    def stops_between(self, *kinds: Flags) -> Flags:
+        """The junctions and ends, and the vertices where links of each kind meet others."""
+        changes = [np.bincount(self.links[kind].ravel(), minlength=len(self.xy)) == 1 for kind in kinds]
+        return np.asarray(np.any([self.degree != 2, *changes], axis=0))
+
     def keeping(self, kept_links: Flags) -> "Sketch":
         """Only these links, and the vertices that they use."""
         if kept_links.all() and self.degree.all():
@@ -90,6 +95,8 @@ class Chains:
     vertices: Indexes
     offsets: Indexes
     of_link: Indexes
+    # The links in the order of travel, each as 2i + 1 if link i is met from its first vertex, and otherwise as 2i.
+    arrivals: Indexes
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -98,6 +105,13 @@ class Chains:
     def owner(self) -> Indexes:
         """The chain of each entry of `vertices`."""
         return np.repeat(np.arange(len(self)), np.diff(self.offsets))
+
+    @cached_property
+    def link_sense(self) -> Indexes:
+        """For each link, 1 if it points the way that its chain runs, and otherwise -1."""
+        sense = np.empty(len(self.of_link), int)
+        sense[self.arrivals // 2] = self.arrivals % 2 * 2 - 1
+        return sense
 
     @cached_property
     def end_entries(self) -> Indexes:
@@ -195,4 +209,4 @@ def trace_chains(xy: Points, links: Indexes, stops: Flags) -> Chains:
     met = met[np.argsort(of_link[met // 2], kind="stable")]
     links_before = np.r_[0, np.cumsum(np.bincount(of_link, minlength=len(starts)))]
     vertices = np.insert(at[met[1::2]], links_before[:-1], at[starts])
-    return Chains(xy, vertices, links_before + np.arange(len(links_before)), of_link)
+    return Chains(xy, vertices, links_before + np.arange(len(links_before)), of_link, met[1::2])

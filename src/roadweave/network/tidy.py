@@ -31,12 +31,17 @@ class Tidying:
 
 
 def prune_spurs(sketch: Sketch, clearance_m: float) -> Sketch:
-    """Drop dead-end branches that barely leave their junction's blob."""
+    """Drop the spurs."""
+    return sketch.without_chains(spurs(sketch, clearance_m))
+
+
+def spurs(sketch: Sketch, clearance_m: float) -> Flags:
+    """The chains that are dead-end branches and barely leave their junction's blob."""
     chains = sketch.chains
     degree = sketch.degree[chains.ends]
     spur = (degree.min(1) == 1) & (degree.max(1) > 2)
     spur &= chains.length_m < clearance_m + (sketch.radius_m[chains.ends] * (degree > 2)).max(1)
-    return sketch.without_chains(spur)
+    return spur
 
 
 def drop_small_loops(sketch: Sketch, settings: Tidying) -> Sketch:

@@ -1,4 +1,4 @@
-"""A network made ready for measuring: in metres, clipped, with one edge from each junction or end to the next."""
+"""A network made ready for measuring and matching: in metres, clipped, with one edge from each junction or end to the next."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -148,6 +148,13 @@ class Roads:
         np.minimum.at(lengths_m, (target, source), np.abs(targets.along_m[target] - sources.along_m[source]))
         return lengths_m.T
 
+    def cheapest_arms(self, cost: Floats) -> tuple[Indexes, Indexes]:
+        """For each ordered pair of neighbouring nodes, the arm of the cheapest edge between them, and the pair."""
+        arms = np.argsort(cost.repeat(2), kind="stable")
+        pairs = self.ends.ravel()[np.c_[arms, arms ^ 1]]
+        first = np.unique(pairs @ (len(self.degree), 1), return_index=True)[1]
+        return arms[first], pairs[first]
+
     def _through_either_end(self, from_nodes_m: Floats, rows: Indexes, places: Places) -> Floats:
         first, last = rows.reshape(-1, 2).T
         by_first, by_last = from_nodes_m[first], from_nodes_m[last]
@@ -158,10 +165,8 @@ class Roads:
     @cached_property
     def _graph(self) -> csr_array:
         """Both directions of the shortest edge between each pair of nodes."""
-        order = np.argsort(np.tile(self.length_m, 2))
-        pairs, count = np.vstack([self.ends, self.ends[:, ::-1]])[order], len(self.degree)
-        shortest = np.unique(pairs @ (count, 1), return_index=True)[1]
-        return csr_array((np.tile(self.length_m, 2)[order][shortest], tuple(pairs[shortest].T)), shape=(count, count))
+        arms, pairs = self.cheapest_arms(self.length_m)
+        return csr_array((self.length_m[arms // 2], tuple(pairs.T)), shape=(len(self.degree),) * 2)
 
     @cached_property
     def _segments(self) -> tuple[Indexes, shapely.STRtree]:

@@ -1,0 +1,169 @@
+"""Mapping from traces, alone or with imagery."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from pyproj import CRS
+
+from roadweave.errors import InputError
+from roadweave.geo.crs import to_grid_px
+from roadweave.geo.grid import Window
+from roadweave.imagery.burn import burn, burn_area
+from roadweave.imagery.scene import Scene
+from roadweave.inference.model import Model
+from roadweave.inference.tiling import WindowPredictor
+from roadweave.network.build import Settings
+from roadweave.network.probability import DECODED, UNOBSERVED, Estimate, Ground, ProbabilityRaster
+from roadweave.network.road_network import RoadNetwork
+from roadweave.network.skeleton import observed_ground
+from roadweave.pipeline import Job
+from roadweave.traces.alignment import measure_offset
+from roadweave.traces.feature_sets import FeatureSet, feature_set_of
+from roadweave.traces.files import TraceSource, find_files
+from roadweave.traces.fixes import Fixes
+from roadweave.traces.placing import TraceGround, lay_out_traces, place_traces
+from roadweave.traces.readers.columns import NamedColumns
+from roadweave.traces.testimony import Testimony
+
+log = logging.getLogger(__name__)
+
+# The fused probability never falls below this share of the imagery's own, so traces cannot erase a clear road.
+IMAGERY_FLOOR = 0.7
+# Probability from traces is published this near the roads that were kept.
+PUBLISHED_WITHIN_M = 12
+
+
+@dataclass(frozen=True)
+class TraceOptions:
+    """The arguments of `extract` that concern traces."""
+
+    source: TraceSource
+    columns: NamedColumns | None
+    crs: str | None
+    max_shift_m: float
+    keep_private: bool
+
+
+def map_with_traces(
+    job: Job,
+    model: Model,
+    scenes: Sequence[Scene],
+    options: TraceOptions,
+    predictor_for: Callable[[Sequence[Ground]], WindowPredictor],
+    provenance: dict[str, Any],
+) -> RoadNetwork:
+    """Read, clean and place the traces, and then map each cluster."""
+    features, files = feature_set_of(model), find_files(options.source)
+    mosaics, paths = [scene.mosaic for scene in scenes], [file for file in files if isinstance(file, Path)]
+    job.check_outputs(mosaics, paths)
+    grounds: Sequence[Ground]
+    if scenes:
+        grounds = mosaics
+        placed, ledger = place_traces(files, options.columns, options.crs, mosaics)
+    else:
+        pixel_size_m = model.manifest.pixel_size_m * features.scale_alone
+        alone, ledger = lay_out_traces(files, options.columns, options.crs, pixel_size_m, job.area)
+        job.check_outputs(grounds := alone, paths)
+    for line in ledger.describe():
+        log.info("%s", line)
+    fusion = Fusion(job, predictor_for(grounds), features, model.manifest.thresholds, ledger.name, options)
+    if scenes:
+        mappers = [partial(fusion.map_both, scene, fixes) for scene, fixes in zip(scenes, placed, strict=True)]
+    else:
+        mappers = [partial(fusion.map_traces, ground) for ground in alone]
+    # Trace files are often named after a vehicle or a moment, so only their number is recorded.
+    network = job.run(grounds, mappers, provenance | {"gps": {"files": len(files), "fixes": ledger.counts["read"]}})
+    if fusion.counts["overpasses"]:
+        log.info("Crossings where no trip turns, taken for overpasses: %d.", fusion.counts["overpasses"])
+    if not options.keep_private:
+        log.info(
+            "Dead ends left out because only one vehicle drove them: %d (see --keep-private).", fusion.counts["private"]
+        )
+    return network
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """One run's model and options. Its two methods are a `Job`'s mappers."""
+
+    job: Job
+    predictor: WindowPredictor
+    features: FeatureSet
+    thresholds: dict[str, float]
+    traces_name: str
+    options: TraceOptions
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def map_traces(self, ground: TraceGround, scratch: Path, crs: CRS | None) -> tuple[RoadNetwork, ProbabilityRaster]:
+        """From traces alone."""
+        maps = self.features.prepare(ground.fixes, ground.grid.pixel_size_m)
+        raster = self.job.estimate(scratch / "traces.tif", ground, partial(self.predictor.with_traces, maps, None))
+        testimony = Testimony(ground.fixes, self.job.cores, self.options.keep_private, counts=self.counts)
+        network = self.job.build(raster, Settings(self.thresholds["road_from_traces"]), crs, testimony)
+        return network, self._published(raster, None, ground, network)
+
+    def map_both(
+        self, scene: Scene, fixes: Fixes, scratch: Path, crs: CRS | None
+    ) -> tuple[RoadNetwork, ProbabilityRaster]:
+        """From imagery first, which aligns the traces and tells each road's source, and then from both."""
+        mosaic, pixel_size_m, threshold = scene.mosaic, scene.mosaic.grid.pixel_size_m, self.thresholds["road"]
+        imagery = self.job.estimate(scratch / "imagery.tif", mosaic, partial(self.predictor.imagery, scene))
+        fixes = self._aligned(fixes, imagery)
+        maps = self.features.prepare(fixes, pixel_size_m)
+
+        def estimate(window: Window) -> Estimate:
+            fused, near_traces = self.predictor.with_traces(maps, scene, window)
+            alone, observed = imagery.estimate_in(window)
+            # Traces also fill the imagery's holes, but do not go beyond its outline.
+            near_traces &= burn_area(mosaic.wanted, window)
+            return np.where(near_traces, np.maximum(fused, IMAGERY_FLOOR * alone), alone), observed | near_traces
+
+        raster = self.job.estimate(scratch / "fused.tif", mosaic, estimate)
+        testimony = Testimony(
+            fixes,
+            self.job.cores,
+            self.options.keep_private,
+            lambda xy: imagery.sample(xy / pixel_size_m, self.job.cores) >= threshold,
+            observed_ground(imagery),
+            counts=self.counts,
+        )
+        network = self.job.build(raster, Settings(threshold), crs, testimony)
+        return network, self._published(raster, imagery, mosaic, network)
+
+    def _aligned(self, fixes: Fixes, imagery: ProbabilityRaster) -> Fixes:
+        offset, max_shift_m = measure_offset(fixes.xy, imagery), self.options.max_shift_m
+        if offset is None:
+            log.info("The traces and the imagery share too little road to measure an offset.")
+            return fixes
+        if max_shift_m and offset.size_m > max_shift_m:
+            raise InputError(
+                f"{self.traces_name} lies {offset} of the imagery's roads; if it is in GCJ-02, BD-09 or another CRS, "
+                f"say so with --gps-crs, or else allow the move with --max-shift {np.ceil(offset.size_m * 1.1):.0f}."
+            )
+        log.info("The traces lie %s of the imagery's roads%s.", offset, ", and were moved" * bool(max_shift_m))
+        return fixes.moved(fixes.xy + offset.shift_m) if max_shift_m else fixes
+
+    def _published(
+        self, raster: ProbabilityRaster, imagery: ProbabilityRaster | None, ground: Ground, network: RoadNetwork
+    ) -> ProbabilityRaster:
+        """The raster would show the dead ends that were left out, so away from the roads it holds imagery alone."""
+        if self.options.keep_private or self.job.probability is None:
+            return raster
+        grid, radius_px = raster.grid, PUBLISHED_WITHIN_M / raster.grid.pixel_size_m
+        roads = shapely.STRtree(
+            shapely.transform(network.edges.geometry.to_numpy(), lambda xy: to_grid_px(xy, network.crs, grid))
+        )
+
+        def estimate(window: Window) -> Estimate:
+            near = burn(shapely.buffer(roads.geometries[roads.query(window.box.buffer(radius_px))], radius_px), window)
+            codes = np.where(near, raster.read(window), imagery.read(window) if imagery else UNOBSERVED)
+            return np.nan_to_num(DECODED[codes]), codes != UNOBSERVED
+
+        return self.job.estimate(raster.path.with_stem("published"), ground, estimate)

@@ -1,0 +1,1 @@
+"""GPS traces: read, cleaned, drawn as feature maps, and matched to roads."""

@@ -1,0 +1,118 @@
+"""From raw fixes in metres to trips that move plausibly, with a count for each reason."""
+
+from collections import Counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from roadweave.traces.fixes import Fixes, lengths
+
+Flags = NDArray[np.bool_]
+
+# 250 km/h. A step may be longer by the slack, since a receiver's error counts for much within a second.
+MAX_SPEED_M_S = 70.0
+SLACK_M = 30.0
+# A spike leaves the track by this much, this many times as fast as the steps around it, and comes straight back.
+MIN_SPIKE_M = 40.0
+SPIKE_RATIO = 4.0
+# A stop stays within so many metres for so many seconds. Someone who strolls leaves both circles.
+STOPS = ((20.0, 60.0), (60.0, 300.0))
+# A longer stop ends the trip; a shorter one is a traffic light, and shows where the road is.
+MAX_PAUSE_S = 180.0
+MAX_GAP_S = 150.0
+MAX_UNTIMED_STEP_M = 1000.0
+# The reasons that cut a trip in two; the others drop fixes.
+CUTS = ("at long gaps", "at impossible speeds", "at long stops")
+
+
+def clean(fixes: Fixes, counts: Counter[str]) -> Fixes:
+    """Sort, drop and cut, adding to `counts`. Fixes without times keep their order."""
+
+    def without(fixes: Fixes, dropped: Flags, reason: str) -> Fixes:
+        counts[reason] += int(dropped.sum())
+        return fixes.take(~dropped)
+
+    def cut(fixes: Fixes, steps: Flags, reason: str) -> Fixes:
+        counts[reason] += int((steps & fixes.joined()).sum())
+        return fixes.cut(steps)
+
+    fixes = in_order(fixes)
+    fixes = without(fixes, _repeated(fixes), "repeated")
+    fixes = without(fixes, _unreachable(fixes), "impossibly fast")
+    fixes = without(fixes, _spikes(fixes), "outliers")
+    step_s = np.diff(fixes.time_s)
+    gaps = np.where(np.isnan(step_s), fixes.step_m() > MAX_UNTIMED_STEP_M, step_s > MAX_GAP_S)
+    fixes = cut(fixes, gaps, "at long gaps")
+    fixes = cut(fixes, too_fast(fixes), "at impossible speeds")
+    standing, departures = _stops(fixes)
+    fixes = without(cut(fixes, departures, "at long stops"), standing, "standing still")
+    return fixes.cut(~fixes.joined())
+
+
+def too_fast(fixes: Fixes) -> Flags:
+    """The steps that no road vehicle could make."""
+    return fixes.joined() & (fixes.step_m() > SLACK_M + MAX_SPEED_M_S * np.diff(fixes.time_s))
+
+
+def in_order(fixes: Fixes) -> Fixes:
+    """Sorted by trip and then by time."""
+    if (np.diff(fixes.trip) >= 0).all() and not (fixes.joined() & (np.diff(fixes.time_s) < 0)).any():
+        return fixes
+    # Two stable sorts are quick on rows that are already in order by either key.
+    order = np.argsort(fixes.time_s, kind="stable")
+    return fixes.take(order[np.argsort(fixes.trip[order], kind="stable")])
+
+
+def _repeated(fixes: Fixes) -> Flags:
+    step_s = np.diff(fixes.time_s)
+    return np.r_[False, fixes.joined() & ~(step_s > 0) & (fixes.step_m() == 0)][: len(fixes)]
+
+
+def _unreachable(fixes: Fixes) -> Flags:
+    """Fixes with an impossible step on both sides, or on the only side of a trip's end whose neighbour is sound."""
+    fast, loose = (np.pad(steps, 2) for steps in (too_fast(fixes), ~fixes.joined()))
+    loose[[0, 1, -2, -1]] = True
+    earlier, before, after, later = (fast[shift:][: len(fixes)] for shift in range(4))
+    first, last = loose[1:][: len(fixes)], loose[2:][: len(fixes)]
+    return (before & after) | (first & after & ~later) | (last & before & ~earlier)
+
+
+def _spikes(fixes: Fixes) -> Flags:
+    spikes = np.zeros(len(fixes), bool)
+    step_m, joined = fixes.step_m(), fixes.joined()
+    out_m = np.minimum(step_m[:-1], step_m[1:])
+    at = np.flatnonzero((out_m[1:-1] > MIN_SPIKE_M) & joined[:-3] & joined[1:-2] & joined[2:-1] & joined[3:]) + 2
+    pace = step_m / np.maximum(np.nan_to_num(np.diff(fixes.time_s), nan=1), 0.1)
+    at = at[np.minimum(pace[at - 1], pace[at]) > SPIKE_RATIO * np.maximum(pace[at - 2], pace[at + 1])]
+    spikes[at[2 * lengths(fixes.xy[at + 1] - fixes.xy[at - 1]) < out_m[at - 1]]] = True
+    return spikes
+
+
+def _stops(fixes: Fixes) -> tuple[Flags, Flags]:
+    """The fixes to drop, and the steps that leave a long stop. A short stop keeps its first and last fix."""
+    count, joined = len(fixes), fixes.joined()
+    # One rising clock for all trips, so that one search finds the fix some seconds later.
+    clock_s = np.r_[0, np.cumsum(np.where(joined, np.nan_to_num(np.diff(fixes.time_s), nan=1e3), 1e3))][:count]
+    step_m = fixes.step_m()
+    changes = np.zeros(count + 1, np.int32)
+    for radius_m, duration_s in STOPS:
+        firsts = lasts = np.flatnonzero(joined & (step_m < radius_m))
+        for share in (1.0, 0.6, 0.3):  # the fixes on the way tell a stop from a lap of the block
+            others = np.minimum(np.searchsorted(clock_s, clock_s[firsts] + share * duration_s), count - 1)
+            near = lengths(fixes.xy.take(others, axis=0) - fixes.xy.take(firsts, axis=0)) < radius_m
+            near &= (clock_s[others] - clock_s[firsts] >= share * duration_s) & (
+                clock_s[others] - clock_s[firsts] <= duration_s + MAX_GAP_S
+            )
+            firsts, lasts = firsts[near], (others if share == 1 else lasts)[near]
+        changes[firsts] += 1
+        np.subtract.at(changes, lasts, 1)
+    still_steps = np.cumsum(changes[:count]) > 0
+    firsts, lasts = np.flatnonzero(np.diff(still_steps, prepend=False)).reshape(-1, 2).T
+    standing = still_steps.copy()
+    # A trip that never leaves its stop is a parked vehicle, however briefly it logged.
+    alone = ~np.r_[False, joined][firsts] & ~np.r_[joined, False][lasts]
+    is_long = alone | (clock_s[lasts] - clock_s[firsts] > MAX_PAUSE_S)
+    standing[firsts], standing[lasts] = is_long, is_long
+    departures = np.zeros(count, bool)
+    departures[lasts[is_long]] = True
+    return standing, departures[:-1]

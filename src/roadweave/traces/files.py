@@ -1,0 +1,96 @@
+"""Finding trace files, and choosing the reader for each."""
+
+import csv
+import os
+import warnings
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TypeAlias
+from xml.etree import ElementTree
+
+import pandas as pd
+import pyarrow as pa
+
+from roadweave.errors import InputError
+from roadweave.geo.vectors import require_file
+from roadweave.outputs import StrPath
+from roadweave.traces.readers import delimited, kml, nmea, tables
+from roadweave.traces.readers.columns import Batch, NamedColumns
+
+TraceSource: TypeAlias = "StrPath | pd.DataFrame | Sequence[StrPath | pd.DataFrame]"
+TraceFile: TypeAlias = "Path | pd.DataFrame"
+
+COMPRESSED = (".gz", ".bz2", ".zst")
+PARQUET = (".parquet", ".geoparquet", ".pq")
+KML = (".kml", ".kmz")
+VECTOR = (".gpx", ".geojson", ".json", ".geojsonl", ".geojsons", ".gpkg", ".shp", ".fgb", ".gml", ".sqlite", ".tab")
+TEXT = (".csv", ".tsv", ".txt", ".plt", ".nmea", ".nma", ".log", ".dat")
+# Lists and notes that come with published sets of traces.
+NOT_TRACES = ("readme", "license", "licence", "labels")
+
+
+def name_of(file: TraceFile) -> str:
+    """What messages and the record call a source."""
+    return file.name if isinstance(file, Path) else "The data frame"
+
+
+def find_files(source: TraceSource) -> list[TraceFile]:
+    """Each file once, with folders searched at every depth."""
+    files: dict[object, TraceFile] = {}
+    for item in [source] if isinstance(source, str | os.PathLike | pd.DataFrame) else source:
+        if isinstance(item, pd.DataFrame):
+            files[id(item)] = item
+            continue
+        path = Path(item)
+        require_file(path, delimited.MAX_TEXT_BYTES)
+        found = [file for file in sorted(path.rglob("*")) if _is_trace_file(file, path)] if path.is_dir() else [path]
+        if not found:
+            raise InputError(f"{path} holds no file of traces, such as .csv, .parquet or .gpx; check the folder.")
+        files |= {file.resolve(): file for file in found}
+    if not files:
+        raise InputError("No traces were given; name a file or folder of them.")
+    return list(files.values())
+
+
+def read_batches(file: TraceFile, named: NamedColumns) -> Iterator[Batch]:
+    """A file's rows, some at a time."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # GDAL's remarks on schemas
+            yield from _reader(file, named)
+    except (
+        OSError,
+        RuntimeError,
+        ValueError,
+        pa.ArrowException,
+        csv.Error,
+        ElementTree.ParseError,
+        zipfile.BadZipFile,
+    ) as error:
+        raise InputError(f"{name_of(file)} is cut short, damaged or not a file of traces; export it again.") from error
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.stem if path.suffix.lower() in COMPRESSED else path.name).suffix.lower()
+
+
+def _is_trace_file(path: Path, folder: Path) -> bool:
+    hidden = any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
+    known = _suffix(path) in PARQUET + KML + VECTOR + TEXT
+    return known and not hidden and path.stem.lower() not in NOT_TRACES and path.is_file()
+
+
+def _reader(file: TraceFile, named: NamedColumns) -> Iterator[Batch]:
+    if not isinstance(file, Path):
+        return tables.read_frame(file, named, name_of(file))
+    suffix = _suffix(file)
+    if suffix in PARQUET:
+        return tables.read_parquet(file, named)
+    if suffix in KML:
+        return kml.read_kml(file)
+    if suffix in (*VECTOR, ".zip"):
+        return tables.read_vector(file, named)
+    if suffix == ".plt":
+        return delimited.read_geolife(file)
+    head = delimited.read_head(file)
+    return nmea.read_nmea(file) if nmea.SENTENCE.search(head) else delimited.read_delimited(file, head, named)

@@ -1,0 +1,205 @@
+"""Laying fixes on a grid, the imagery's or one of their own, and cleaning them there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import shapely
+from affine import Affine
+from numpy.typing import NDArray
+from pyproj import CRS
+
+from roadweave.errors import InputError
+from roadweave.geo.area import Area
+from roadweave.geo.cells import cell_corners, cell_keys
+from roadweave.geo.components import cluster_labels
+from roadweave.geo.crs import MAX_EXTENT_KM, WGS84, earth_centred_m, ground_distance_m, local_utm, reproject
+from roadweave.geo.grid import Grid, Points, Window, apply_affine
+from roadweave.imagery.burn import burn_area
+from roadweave.imagery.mosaic import Mosaic
+from roadweave.traces.cleaning import clean, in_order, too_fast
+from roadweave.traces.datums import in_china
+from roadweave.traces.files import TraceFile
+from roadweave.traces.fixes import Fixes, lengths
+from roadweave.traces.readers.columns import NamedColumns
+from roadweave.traces.reading import Ledger, read_traces
+from roadweave.work import map_in_order, usable_cores
+
+# A far-off group with fewer fixes is a receiver's fault, not another town.
+MIN_CLUSTER_FIXES = 20
+# Fixes this far outside the ground to map still end steps that cross it.
+REACH_M = 1000
+# A grid's corner lies on this lattice, so that one more fix does not move every pixel.
+LATTICE_PX = 256
+# Windows are run where a cell of this size holds a fix or lies beside one that does.
+GROUND_CELL_M = 500
+# With a larger share of impossible steps, the rows are not one vehicle's way.
+MAX_IMPOSSIBLE_SHARE = 0.5
+PROJECTED_AT_ONCE = 250_000
+
+
+@dataclass(frozen=True)
+class TraceGround:
+    """A grid for traces alone, and the ground near them."""
+
+    grid: Grid
+    fixes: Fixes
+    # In pixel coordinates; None means everywhere.
+    area: shapely.Geometry | None
+
+    @property
+    def source_crs(self) -> CRS | None:
+        """The CRS that results are given in."""
+        return self.grid.crs
+
+    @cached_property
+    def wanted(self) -> shapely.Geometry:
+        """The ground to map, in pixel coordinates."""
+        corners = cell_corners(pd.unique(cell_keys(self.fixes.xy, GROUND_CELL_M)), GROUND_CELL_M)
+        boxes = np.c_[corners - GROUND_CELL_M, corners + 2 * GROUND_CELL_M] / self.grid.pixel_size_m
+        near = shapely.union_all(shapely.box(*boxes.T))
+        return near if self.area is None else near.intersection(self.area)
+
+    def windows(self, size_px: int) -> list[Window]:
+        """The windows that have ground to map, or else one pixel, which maps as no road."""
+        return self.grid.windows(size_px, self.wanted) or [Window(0, 0, 1, 1)]
+
+    def inside_area(self, window: Window) -> NDArray[np.bool_]:
+        """Which pixels of a window the user asked for."""
+        return burn_area(self.area, window)
+
+
+def lay_out_traces(
+    files: list[TraceFile], columns: NamedColumns | None, crs: str | None, pixel_size_m: float, area: Area | None
+) -> tuple[list[TraceGround], Ledger]:
+    """Read traces, and give each far-apart cluster of them a grid in its own UTM zone."""
+    fixes, ledger = read_traces(files, columns, crs)
+    if area:
+        fixes = _near_area(fixes, ledger, area)
+    cell, keys = pd.factorize(cell_keys(fixes.xy, 0.1))
+    centres = earth_centred_m(cell_corners(keys, 0.1) + 0.05, WGS84)
+    cluster_of_cell = cluster_labels(centres, 0)
+    sizes = np.bincount(cluster_of_cell, np.bincount(cell))
+    placed = []
+    for label in _not_stray(sizes, ledger):
+        ground = centres[cluster_of_cell == label]
+        if np.ptp(ground, axis=0).max() > MAX_EXTENT_KM * 1000:
+            raise InputError(f"{ledger.name} has traces that span over {MAX_EXTENT_KM:,} km; map them with --area.")
+        origin = Grid(local_utm(ground), Affine.scale(pixel_size_m, -pixel_size_m), 0, 0, pixel_size_m)
+        placed.append((origin, _on_grid(fixes.take((cluster_of_cell == label)[cell]), origin)))
+    del fixes, cell
+    origins = [origin for origin, _ in placed]
+    # Each raw cluster is let go as it is cleaned.
+    cleaned = [_cleaned(placed.pop(0)[1], ledger) for _ in origins]
+    kept = _not_stray(np.array(list(map(len, cleaned))), ledger)
+    grounds = [_with_extent(origins[index], cleaned[index], area) for index in kept]
+    return [ground for ground in grounds if not ground.wanted.is_empty] or grounds[:1], ledger
+
+
+def place_traces(
+    files: list[TraceFile], columns: NamedColumns | None, crs: str | None, mosaics: Sequence[Mosaic]
+) -> tuple[list[Fixes], Ledger]:
+    """Read traces, and give the cleaned fixes on and around each mosaic's grid."""
+    grids, imagery_name = [mosaic.grid for mosaic in mosaics], mosaics[0].layers[0].file.name
+    if grids[0].crs is None:
+        raise InputError(f"{imagery_name} has no georeference to place traces on; give it one, or use --crs.")
+    fixes, ledger = read_traces(files, columns, crs)
+    near = [_near_grid(fixes.xy, grid, REACH_M) for grid in grids]
+    if not any(_near_grid(fixes.xy[flags], grid, 0).any() for flags, grid in zip(near, grids, strict=True)):
+        raise InputError(f"{ledger.name} has no fix on {imagery_name}; {_why_apart(fixes.xy, grids[0])}.")
+    ledger.counts["away from the imagery"] += int((~np.any(near, axis=0)).sum())
+    return [
+        _cleaned(_on_grid(fixes.take(flags), grid), ledger) for flags, grid in zip(near, grids, strict=True)
+    ], ledger
+
+
+def _why_apart(lon_lat: Points, grid: Grid) -> str:
+    if _near_grid(lon_lat[:, ::-1], grid, REACH_M).any():
+        return "it would with longitude and latitude swapped, so name them the other way round with --columns"
+    if any(_near_grid(lon_lat * signs, grid, REACH_M).any() for signs in ((-1, 1), (1, -1), (-1, -1))):
+        return "it would with the other sign, so make western longitudes and southern latitudes negative"
+    middle = np.median(lon_lat, axis=0, keepdims=True)
+    centre = reproject(apply_affine(grid.transform, np.array([[grid.columns, grid.rows]]) / 2), grid.crs, WGS84)
+    apart_km = ground_distance_m(middle, centre, WGS84)[0] / 1000
+    if apart_km < 20 and in_china(middle)[0]:
+        return f"they lie {apart_km:.1f} km away, so if they are in GCJ-02 or BD-09, say so with --gps-crs"
+    return f"they lie {apart_km:,.1f} km away, so check the imagery's CRS and --gps-crs, and that both show one place"
+
+
+def _near_grid(lon_lat: Points, grid: Grid, margin_m: float) -> NDArray[np.bool_]:
+    frame = grid.whole.grown(round(margin_m / grid.pixel_size_m)).box
+    outline = apply_affine(grid.transform, shapely.get_coordinates(frame.segmentize(frame.length / 100)))
+    return _within_box(lon_lat, outline, grid.crs, 0)
+
+
+def _within_box(lon_lat: Points, outline: Points, crs: CRS | None, margin_degrees: float) -> NDArray[np.bool_]:
+    outline = reproject(outline, crs, WGS84, near_x=reproject(outline[:1], crs, WGS84)[0, 0])
+    (west, south), (east, north) = outline.min(0) - margin_degrees, outline.max(0) + margin_degrees
+    return np.asarray(
+        ((lon_lat[:, 0] - west) % 360 <= east - west) & (lon_lat[:, 1] >= south) & (lon_lat[:, 1] <= north)
+    )
+
+
+def _near_area(fixes: Fixes, ledger: Ledger, area: Area) -> Fixes:
+    if area.crs is None:
+        raise InputError(f"{area.name} cannot be placed on {ledger.name}, since it has no CRS; assign one.")
+    outline = shapely.get_coordinates(area.outline.segmentize(area.outline.length / 100))
+    near = _within_box(fixes.xy, outline, area.crs, 0.02)
+    if not near.any():
+        raise InputError(f"{area.name} does not overlap {ledger.name}; check its CRS, and that longitude comes first.")
+    ledger.counts["outside the area"] += int((~near).sum())
+    return fixes.take(near)
+
+
+def _not_stray(sizes: NDArray[np.number], ledger: Ledger) -> NDArray[np.int64]:
+    """The clusters to map, largest first."""
+    order = np.argsort(-sizes, kind="stable")
+    count = max(1, np.count_nonzero(sizes >= MIN_CLUSTER_FIXES))
+    ledger.counts["far from the rest"] += int(sizes[order[count:]].sum())
+    return order[:count]
+
+
+def _on_grid(fixes: Fixes, grid: Grid) -> Fixes:
+    """In metres from the grid's corner."""
+    xy = np.empty_like(fixes.xy)
+    to_metres = Affine.scale(grid.pixel_size_m) @ ~grid.transform
+
+    def project(first: int) -> None:
+        rows = slice(first, first + PROJECTED_AT_ONCE)
+        xy[rows] = apply_affine(to_metres, reproject(fixes.xy[rows], WGS84, grid.crs))
+
+    list(map_in_order(project, range(0, len(xy), PROJECTED_AT_ONCE), workers=usable_cores(), label="Placing fixes"))
+    return fixes.moved(xy)
+
+
+def _cleaned(fixes: Fixes, ledger: Ledger) -> Fixes:
+    fixes = in_order(fixes)
+    steps, fast = np.count_nonzero(fixes.joined() & (fixes.step_m() > 0)), too_fast(fixes)
+    if steps >= MIN_CLUSTER_FIXES and fast.sum() > MAX_IMPOSSIBLE_SHARE * steps:
+        raise InputError(
+            f"{ledger.name} jumps faster than any vehicle in {fast.sum() / steps:.0%} of its steps, so it mixes "
+            "vehicles or its times are rounded; name the right columns, as in --columns vehicle=NAME,time=NAME."
+        )
+    if not ledger.has_ids and _is_unordered(fixes):
+        fixes = fixes.cut(fixes.joined())
+    return clean(fixes, ledger.counts)
+
+
+def _is_unordered(fixes: Fixes) -> bool:
+    """Whether rows without times are no nearer to the next row than to any other."""
+    if len(fixes) < MIN_CLUSTER_FIXES or np.isfinite(fixes.time_s).any():
+        return False
+    others = np.random.default_rng(0).permutation(fixes.xy[:10_000])
+    return bool(np.median(fixes.step_m()[:10_000]) > 0.7 * np.median(lengths(fixes.xy[:10_000] - others)))
+
+
+def _with_extent(origin: Grid, fixes: Fixes, area: Area | None) -> TraceGround:
+    size_m = origin.pixel_size_m
+    bounds = np.array([[axis.min(), axis.max()] for axis in fixes.xy.T]).T if len(fixes) else np.array([[5e5, 0]])
+    top, left, bottom, right = Window.around(bounds / size_m).grown(LATTICE_PX // 2)
+    top, left = top - top % LATTICE_PX, left - left % LATTICE_PX
+    grid = Grid(origin.crs, origin.transform @ Affine.translation(left, top), bottom - top, right - left, size_m)
+    np.subtract(fixes.xy, (left * size_m, top * size_m), out=fixes.xy)
+    return TraceGround(grid, fixes, area.on_grid(grid) if area else None)

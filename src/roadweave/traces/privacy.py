@@ -1,0 +1,51 @@
+"""Leaving out the dead ends that only one vehicle drove, since they may lead to that person's door."""
+
+import numpy as np
+import pandas as pd
+
+from roadweave.geo.components import connected_labels
+from roadweave.network.sketch import Flags, Indexes, Sketch, trace_chains
+
+# A fix that is in no matched step shows its vehicle on this much road each way.
+LONE_FIX_M = 25.0
+# A shorter dead end is only the tip of a road, which the last vehicle always has to itself.
+MIN_COUNTED_M = 20.0
+
+
+def count_vehicles(passes: pd.DataFrame, sketch: Sketch) -> Indexes:
+    """The number of vehicles on each link."""
+    chains = sketch.chains
+    reach = passes.groupby(["edge", "vehicle"], sort=False).agg(low_m=("low_m", "min"), high_m=("high_m", "max"))
+    edge, margin_m = reach.index.get_level_values("edge"), np.where(reach.low_m == reach.high_m, LONE_FIX_M, 0)
+    inner = np.flatnonzero(chains.owner[:-1] == chains.owner[1:])
+    middles_m = (chains.distance_m[inner] + chains.distance_m[inner + 1]) / 2
+    start_m, length_m = chains.distance_m[chains.offsets[edge]], chains.length_m[edge]
+    firsts, lasts = (
+        np.bincount(np.searchsorted(middles_m, start_m + np.clip(along_m, 0, length_m)), minlength=len(inner) + 1)
+        for along_m in (reach.low_m.to_numpy() - margin_m, reach.high_m.to_numpy() + margin_m)
+    )
+    vehicles = np.empty(len(inner), int)
+    vehicles[chains.arrivals // 2] = np.cumsum(firsts - lasts)[:-1]
+    return vehicles
+
+
+def private_dead_ends(sketch: Sketch, is_private: Flags, on_boundary: Flags) -> tuple[Flags, int]:
+    """The private links that lead nowhere, or only round a loop and back; and how many dead ends they make."""
+    count = len(sketch.xy)
+    is_public = on_boundary | (np.bincount(sketch.links[~is_private].ravel(), minlength=count) > 0)
+    links = sketch.links[is_private]
+    chains = trace_chains(sketch.xy, links, is_public | (sketch.degree != 2))
+    kept = np.ones(len(chains), bool)
+    while True:
+        degree = np.bincount(chains.ends[kept].ravel(), minlength=count) + 2 * is_public
+        tips = kept & (degree[chains.ends] == 1).any(1)
+        if not tips.any():
+            break
+        kept &= ~tips
+    part = connected_labels(links, count)
+    # A loop that hangs from the rest by one place is as much a dead end as a drive is.
+    kept &= (np.bincount(part, is_public) != 1)[part[chains.ends[:, 0]]]
+    dropped = np.zeros(len(is_private), bool)
+    dropped[is_private] = ~kept[chains.of_link]
+    dead_end = connected_labels(sketch.links[dropped], count)[sketch.links[dropped, 0]]
+    return dropped, np.count_nonzero(np.bincount(dead_end, sketch.link_m[dropped]) >= MIN_COUNTED_M)

@@ -1,0 +1,107 @@
+"""Which column of a table plays which role."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from roadweave.errors import InputError, require_choice
+
+# Each role's usual names, best first, in lower case with only their letters and digits.
+USUAL_NAMES = {
+    "lon": "lon longitude lng long longitudeew gpslon gpslongitude locationlong positionlong longitudee7 x easting",
+    "lat": "lat latitude latitudens gpslat gpslatitude locationlat positionlat latitudee7 y northing",
+    "lonlat": "lonlat geometry geom wkt thegeom point polyline",
+    "latlon": "latlon latlng latlong",
+    "time": "timestamp datetime time gpstime utctime timeutc timestamputc utc unixtime epoch recordedat ts t seconds "
+    "timestampms timems epochms millis localtime",
+    "date": "date utcdate gpsdate localdate",
+    "trip": "tripid trip trackid trackfid trajectoryid trajid tid traceid journeyid rideid orderid runid sessionid",
+    "vehicle": "vehicleid vehicle vehid taxiid taxi carid busid truckid deviceid device driverid userid user uid "
+    "unitid imei plate",
+    "elevation": "elevation ele altitude alt height z",
+    "ns": "ns",
+    "ew": "ew",
+    # A vehicle or a trip if its values repeat, and otherwise a row's number.
+    "id": "id",
+}
+ROLES = ("lon", "lat", "lonlat", "latlon", "time", "date", "trip", "vehicle", "elevation")
+COORDINATE_ROLES = {"lon", "lat", "lonlat", "latlon"}
+EXAMPLE = "--columns vehicle=1,time=2,lon=3,lat=4"
+
+# By role: a name, a number from 1, or nothing to leave that role out.
+NamedColumns = Mapping[str, str | int | None]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows of a file."""
+
+    columns: dict[str, pa.Array]
+    # The file's own name for each role, which may tell a unit.
+    headers: dict[str, str] = field(default_factory=dict)
+    crs: Any = None
+    unreadable_rows: int = 0
+    # Whose receiver it was, where the file's place tells.
+    owner: str | None = None
+
+
+def check_roles(named: NamedColumns) -> None:
+    """Refuse a role that does not exist."""
+    for role in named:
+        require_choice("A role in --columns", role, ROLES)
+
+
+def plain_name(header: str) -> str:
+    """A header without its case, spacing, punctuation and unit in brackets."""
+    return re.sub(r"[\[(].*|[\W_]", "", header.casefold())
+
+
+def find_roles(headers: Sequence[str], named: NamedColumns, file_name: str) -> dict[str, int]:
+    """The position of each role's column: as the user named it, or else by its usual name."""
+    positions = {role: _position(headers, str(name), file_name) for role, name in named.items() if name}
+    plain = [plain_name(header) for header in headers]
+    for role, names in USUAL_NAMES.items():
+        settled = role in named or (role in COORDINATE_ROLES and has_coordinates(positions))
+        name = next((name for name in names.split() if name in plain), None)
+        if name and not settled and plain.index(name) not in positions.values():
+            if plain.count(name) > 1:
+                raise InputError(
+                    f"{file_name} has two columns named {headers[plain.index(name)]!r}; "
+                    f"choose one by its number, as in --columns {role}={plain.index(name) + 1}."
+                )
+            positions[role] = plain.index(name)
+    if "id" in positions and ("vehicle" in positions or "trip" in positions or "vehicle" in named):
+        del positions["id"]
+    return positions
+
+
+def has_coordinates(roles: Mapping[str, object]) -> bool:
+    """Whether these roles are enough to place a fix."""
+    return ("lon" in roles and "lat" in roles) or "lonlat" in roles or "latlon" in roles
+
+
+def no_coordinates(headers: Sequence[str], file_name: str) -> InputError:
+    """The error for a table whose longitude and latitude were not found."""
+    shown = ", ".join(repr(header[:30]) for header in headers[:12])
+    return InputError(
+        f"{file_name} has no columns named like lon and lat (it starts with {shown}); give them by name or number, "
+        f"as in {EXAMPLE}, or latlon=3 for one column with the latitude first."
+    )
+
+
+def by_role(rows: pa.RecordBatch, headers: Mapping[str, str], **more: Any) -> Batch:
+    """The columns of these names."""
+    return Batch({role: rows[header] for role, header in headers.items()}, dict(headers), **more)
+
+
+def _position(headers: Sequence[str], name: str, file_name: str) -> int:
+    for spelling in (str, str.casefold, plain_name):
+        spelt = [spelling(header.strip()) for header in headers]
+        if spelling(name) in spelt and not name.isdecimal():
+            return spelt.index(spelling(name))
+    if name.isdecimal() and 1 <= int(name) <= len(headers):
+        return int(name) - 1
+    raise InputError(f"{file_name} has no column {name!r}; in --columns, give its header or a number from 1.")

@@ -1,0 +1,252 @@
+"""Users' files as one set of fixes in WGS 84, with the user's ids replaced by serial numbers."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyproj import CRS
+from pyproj.exceptions import CRSError
+
+from roadweave.errors import InputError
+from roadweave.geo.crs import WGS84, parse_crs, reproject
+from roadweave.geo.grid import Points
+from roadweave.traces.cleaning import CUTS
+from roadweave.traces.datums import DATUMS
+from roadweave.traces.files import TraceFile, name_of, read_batches
+from roadweave.traces.fixes import Fixes
+from roadweave.traces.readers import times, values
+from roadweave.traces.readers.columns import Batch, NamedColumns, check_roles, plain_name
+from roadweave.traces.readers.tables import require_few_enough
+
+# Receivers without a fix report zero. There is no land within a degree of it.
+NULL_ISLAND_DEGREES = 1.0
+# Porto's format gives each trip's start, and then a position at this interval.
+POLYLINE_INTERVAL_S = 15.0
+Codes = NDArray[np.int32]
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """What was read, and what became of it."""
+
+    files: list[TraceFile]
+    # By reason: the fixes dropped and the trips cut, and under "read" all rows.
+    counts: Counter[str]
+    period: str
+    has_ids: bool
+
+    @property
+    def name(self) -> str:
+        """The first file's name, and how many follow."""
+        return name_of(self.files[0]) + (f" and {len(self.files) - 1:,} more" if self.files[1:] else "")
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files on disk."""
+        return [file for file in self.files if isinstance(file, Path)]
+
+    def losses(self, *, cuts: bool = False) -> str:
+        """The counts of fixes dropped, or of trips cut, as part of a sentence."""
+        listed = (reason for reason, count in self.counts.items() if count and reason != "read")
+        return ", ".join(f"{self.counts[reason]:,} {reason}" for reason in listed if (reason in CUTS) == cuts)
+
+    def describe(self) -> list[str]:
+        """What was read, dropped and cut."""
+        lines = [f"{self.name}: {self.counts['read']:,} fixes, {self.period}."]
+        lines += [f"Fixes dropped: {self.losses()}."] if self.losses() else []
+        return lines + ([f"Trips cut: {self.losses(cuts=True)}."] if self.losses(cuts=True) else [])
+
+
+def read_traces(files: list[TraceFile], columns: NamedColumns | None, crs: str | None) -> tuple[Fixes, Ledger]:
+    """Read in batches, keeping only the fixes that are on the Earth. They are not yet sorted or cleaned."""
+    check_roles(columns or {})
+    reader, parts = _Reader(crs), []
+    for number, file in enumerate(files):
+        for batch in read_batches(file, columns or {}):
+            parts.append(reader.convert(batch, number, name_of(file)))
+            require_few_enough(reader.counts["read"], name_of(file))
+    ledger = Ledger(files, reader.counts, "", reader.has_ids)
+    if not sum(map(len, parts)):
+        reason = f" (dropped: {ledger.losses()})" if ledger.losses() else ""
+        raise InputError(f"{ledger.name} holds no usable GPS fix{reason}; give a file with recorded tracks.")
+    fixes = Fixes.concat(parts)
+    del parts
+    pa.default_memory_pool().release_unused()
+    _forget_frozen_clocks(fixes)
+    timed = np.isfinite(fixes.time_s)
+    if not timed.all():
+        stray = ~timed & (np.bincount(fixes.trip, timed) > 0)[fixes.trip]
+        reader.counts["without a time"] += int(stray.sum())
+        fixes = fixes.take(~stray)
+    return _with_days(fixes), replace(ledger, period=_period(fixes.time_s[np.isfinite(fixes.time_s)]))
+
+
+class _Reader:
+    """Converts batches, and remembers the ids met so far."""
+
+    def __init__(self, crs: str | None) -> None:
+        self.counts: Counter[str] = Counter()
+        self.has_ids = False
+        self._serials: dict[object, int] = {}
+        self._lines = 0
+        self._datum = DATUMS.get(re.sub(r"\W|_", "", crs or "").upper())
+        try:
+            self._crs = None if crs is None or self._datum else parse_crs(crs)
+        except CRSError:
+            raise InputError(f"--gps-crs cannot be {crs!r}; give a code such as EPSG:3857, GCJ-02 or BD-09.") from None
+
+    def convert(self, batch: Batch, file_number: int, name: str) -> Fixes:
+        """One batch's usable fixes."""
+        columns = {role: _undecorated(column) for role, column in batch.columns.items()}
+        filled = np.any([np.asarray(column.is_valid()) for column in columns.values()], axis=0)
+        columns = columns if filled.all() else {role: column.filter(filled) for role, column in columns.items()}
+        time_s = _read_times(columns, batch, name)
+        elevation_m = values.numbers(columns["elevation"]) if "elevation" in columns else np.full(len(time_s), np.nan)
+        trip, vehicle = self._identify(columns, batch, file_number)
+        if "lon" in columns and "lat" in columns:
+            xy = np.column_stack(
+                [_read_axis(columns, batch, role, mark) for role, mark in (("lon", "ew"), ("lat", "ns"))]
+            )
+        else:
+            xyz, row, starts_line = values.vertices(columns.get("lonlat", columns.get("latlon")))
+            empty = len(time_s) - len(np.unique(row))
+            self.counts.update({"read": empty, "unreadable": empty})
+            xy = np.ascontiguousarray(xyz[:, :2] if "lonlat" in columns else xyz[:, 1::-1])
+            time_s, trip, vehicle = time_s[row], trip[row], vehicle[row]
+            elevation_m = np.where(np.isnan(elevation_m[row]), xyz[:, 2], elevation_m[row])
+            if starts_line.any():
+                time_s, trip, vehicle = self._as_lines(row, starts_line, time_s, vehicle, columns, batch)
+        self.counts.update({"read": len(xy) + batch.unreadable_rows, "unreadable": batch.unreadable_rows})
+        return self._on_earth(Fixes(xy, time_s, trip, vehicle, elevation_m.astype(np.float32)), batch, name)
+
+    def _identify(self, columns: dict[str, pa.Array], batch: Batch, file_number: int) -> tuple[Codes, Codes]:
+        """Vehicle ids hold across files. Trip ids hold within a file and a vehicle, since they often start again."""
+        count = len(next(iter(columns.values())))
+        if "id" in columns and 2 * len(columns["id"].unique()) <= count:
+            columns["vehicle"] = columns["id"]
+        self.has_ids |= "vehicle" in columns or "trip" in columns
+
+        def coded(role: str) -> tuple[NDArray[np.int64], list[str | None]]:
+            if role not in columns:
+                return np.zeros(count, np.int64), [None]
+            ids = columns[role].dictionary_encode(null_encoding="encode")
+            return np.asarray(ids.indices, np.int64), values.as_text(ids.dictionary).cast(pa.binary()).to_pylist()
+
+        (vehicle, vehicle_ids), (trip, trip_ids) = coded("vehicle"), coded("trip")
+        pair, pairs = pd.factorize(vehicle * len(trip_ids) + trip)
+        serials = np.empty((2, len(pairs)), np.int32)
+        for index, key in enumerate(pairs.tolist()):
+            vehicle_id, trip_id = vehicle_ids[key // len(trip_ids)], trip_ids[key % len(trip_ids)]
+            track = (vehicle_id, trip_id, None if vehicle_id and not trip_id else file_number)
+            serials[:, index] = self._serial(track), self._serial(vehicle_id or batch.owner or track)
+        return serials[0, pair], serials[1, pair]
+
+    def _serial(self, key: object) -> int:
+        return self._serials.setdefault(key, len(self._serials))
+
+    def _as_lines(
+        self,
+        row: NDArray[np.integer],
+        starts_line: NDArray[np.bool_],
+        time_s: values.Floats,
+        vehicle: Codes,
+        columns: dict[str, pa.Array],
+        batch: Batch,
+    ) -> tuple[values.Floats, Codes, Codes]:
+        """Each line is a trip. One time cannot date its vertices, except in Porto's format."""
+        starts = starts_line | (np.diff(row, prepend=-1) != 0)
+        line, count = np.cumsum(starts) - 1, int(starts.sum())
+        trip = np.array([self._serial(self._lines + index) for index in range(count)], np.int32)[line]
+        self._lines += count
+        self.has_ids = True
+        interval_s = POLYLINE_INTERVAL_S if plain_name(batch.headers.get("lonlat", "")) == "polyline" else np.nan
+        time_s = time_s + (np.arange(len(line)) - np.flatnonzero(starts)[line]) * interval_s
+        return time_s, trip, vehicle if {"vehicle", "trip"} & set(columns) else trip[np.searchsorted(row, row)]
+
+    def _on_earth(self, fixes: Fixes, batch: Batch, name: str) -> Fixes:
+        def without(fixes: Fixes, dropped: NDArray[np.bool_], reason: str) -> Fixes:
+            self.counts[reason] += int(dropped.sum())
+            return fixes.take(~dropped)
+
+        fixes = without(fixes, ~np.isfinite(fixes.xy[:, 0] + fixes.xy[:, 1]), "unreadable")
+        fixes = without(fixes, np.maximum(*np.abs(fixes.xy).T) < NULL_ISLAND_DEGREES, "at (0, 0)")
+        lon_lat = self._in_degrees(fixes.xy, self._crs or (batch.crs and parse_crs(str(batch.crs))))
+        lon, lat = np.abs(lon_lat).T
+        impossible = ~((lon <= 360) & (lat <= 90))
+        if 2 * impossible.sum() > len(fixes) and (len(fixes) > 10 or self.counts["read"] <= 10):
+            if np.median(lon) <= 90 and np.median(lat) <= 180:
+                raise InputError(f"{name} has latitudes beyond 90°; swap longitude and latitude, with --columns.")
+            raise InputError(f"{name} has coordinates that are not degrees; give their CRS with --gps-crs.")
+        return without(fixes.moved(lon_lat), impossible, "out of range")
+
+    def _in_degrees(self, xy: Points, crs: CRS | None) -> Points:
+        if self._datum:
+            return self._datum(xy)
+        return xy if not crs or crs.equals(WGS84, ignore_axis_order=True) else reproject(xy, crs, WGS84)
+
+
+def _undecorated(column: pa.Array) -> pa.Array:
+    if isinstance(column, pa.ExtensionArray):
+        return column.storage
+    return column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
+
+
+def _read_axis(columns: dict[str, pa.Array], batch: Batch, role: str, mark: str) -> values.Floats:
+    axis = values.degrees(columns[role]) / (1e7 if plain_name(batch.headers.get(role, "")).endswith("e7") else 1)
+    return np.where(values.is_negative_mark(columns[mark]), -np.abs(axis), axis) if mark in columns else axis
+
+
+def _read_times(columns: dict[str, pa.Array], batch: Batch, name: str) -> values.Floats:
+    role = "time" if "time" in columns else "date"
+    if role not in columns:
+        return np.full(len(next(iter(columns.values()))), np.nan)
+    time_s = times.seconds(columns[role], columns.get("date") if role == "time" else None, batch.headers.get(role, ""))
+    if role == "date" and not (time_s % times.DAY_S > 0).any():
+        return np.full(len(time_s), np.nan)
+    unread = np.isnan(time_s)
+    if unread.any():
+        words = values.as_text(columns[role].filter(unread)).drop_null()
+        if len(words) > max(2, len(time_s) / 2):
+            example = words.cast(pa.binary())[0].as_py().decode(errors="replace")[:40]
+            raise InputError(
+                f"{name} has times that cannot be read, such as {example!r}; write them like 2024-05-31 14:30:00, "
+                "or ignore them with --columns time=,date=."
+            )
+    return time_s
+
+
+def _forget_frozen_clocks(fixes: Fixes) -> None:
+    """A trip of several fixes that all have one time has only the time of its start, or of its export."""
+    first_s, last_s = np.full((2, fixes.trip.max() + 1), np.nan)
+    np.fmin.at(first_s, fixes.trip, fixes.time_s)
+    np.fmax.at(last_s, fixes.trip, fixes.time_s)
+    frozen = (first_s == last_s) & (np.bincount(fixes.trip) > 2)
+    if frozen.any():
+        fixes.time_s[frozen[fixes.trip]] = np.nan
+
+
+def _with_days(fixes: Fixes) -> Fixes:
+    """Times of day in logs that run in order: each fall of the clock starts a new day."""
+    if not 0 < np.fmax.reduce(fixes.time_s) <= times.DAY_S:
+        return fixes
+    fixes = fixes.take(np.argsort(fixes.trip, kind="stable"))
+    step_s = np.diff(fixes.time_s) * fixes.joined()
+    if (step_s < 0).sum() > 0.05 * (step_s > 0).sum():
+        return fixes
+    return replace(fixes, time_s=fixes.time_s + times.DAY_S * np.r_[0, np.cumsum(step_s < -3600)])
+
+
+def _period(time_s: values.Floats) -> str:
+    if not len(time_s):
+        return "with no times"
+    first, last = np.clip([time_s.min(), time_s.max()], -1e10, 1e11).round().tolist()
+    if last < times.EARLIEST_DATED_S:
+        return f"undated, from {timedelta(seconds=first)} to {timedelta(seconds=last)}"
+    start, end = (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=moment) for moment in (first, last))
+    return f"from {start:%Y-%m-%d %H:%M:%S} to {end:%Y-%m-%d %H:%M:%S}"

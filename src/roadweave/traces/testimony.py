@@ -1,0 +1,132 @@
+"""What trips say about a sketch: links to add, crossings to part, dead ends to leave out, and each edge's columns."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import ArrayLike
+
+from roadweave.geo.cells import cell_corners, cell_keys
+from roadweave.geo.components import connected_labels
+from roadweave.geo.grid import Points
+from roadweave.network import tidy
+from roadweave.network.build import Described
+from roadweave.network.repair import DrivenRepair, bridge_driven_gaps
+from roadweave.network.roads import Roads
+from roadweave.network.sketch import Chains, Flags, Indexes, Sketch, unit
+from roadweave.traces import overpasses, privacy
+from roadweave.traces.fixes import Fixes
+from roadweave.traces.passes import find_passes
+from roadweave.traces.relative_maps import drawn_steps
+from roadweave.traces.usage import edge_usage
+
+# Closer fixes add little but their noise.
+MATCHED_SPACING_M = 25.0
+# The imagery shows a link if it has road this near, along a stretch at least this long.
+SEEN_WITHIN_M = 3.0
+MIN_SEEN_M = 15.0
+# The ground that traces observed is given as the cells that the roads pass through, since a finer outline
+# would show where single vehicles went.
+COVERAGE_CELL_M = 100.0
+
+
+@dataclass(frozen=True)
+class Testimony:
+    """The cleaned fixes on one grid, as a `Witness`."""
+
+    fixes: Fixes
+    workers: int
+    keep_private: bool
+    # Whether the imagery alone shows road at some points; None without imagery.
+    shows_road: Callable[[Points], Flags] | None = None
+    imagery_coverage: shapely.Geometry = field(default_factory=shapely.Polygon)
+    repair: DrivenRepair = field(default_factory=DrivenRepair)
+    tidying: tidy.Tidying = field(default_factory=tidy.Tidying)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    @cached_property
+    def _matched(self) -> Fixes:
+        return self.fixes.merged(MATCHED_SPACING_M)
+
+    def link(self, sketch: Sketch, on_boundary: Flags) -> Sketch:
+        """Add the links that trips drive. A jump between fixes minutes apart is no evidence."""
+        fixes = self._matched.cut(~drawn_steps(self._matched))
+
+        def count_trips(roads: Roads, toll_m: Points) -> Indexes:
+            passes = find_passes(roads, fixes, self.workers, toll_m)
+            whole = passes[passes.high_m - passes.low_m > 0.9 * roads.length_m[passes.edge]]
+            return np.bincount(whole[["edge", "trip"]].drop_duplicates().edge, minlength=len(toll_m))
+
+        return bridge_driven_gaps(sketch, count_trips, on_boundary, self.repair)
+
+    def describe(self, sketch: Sketch, on_boundary: Flags) -> Described:
+        """Part the overpasses, leave out private dead ends, and fill the columns."""
+        roads = Roads(sketch.chains)
+        passes = find_passes(roads, self._matched, self.workers)
+        usage, seen, vehicles = edge_usage(passes, roads), self._seen(sketch), privacy.count_vehicles(passes, sketch)
+        arms, is_bridge = overpasses.find_overpasses(passes, roads, usage.is_varied.to_numpy())
+        self.counts["overpasses"] += len(arms)
+        links = usage.iloc[sketch.chains.of_link].assign(seen=seen, is_driven=vehicles > 0, length_m=sketch.link_m)
+        # From here on, a direction is along the link and not along its chain.
+        links["direction"] *= sketch.chains.link_sense
+        sketch, links["on_bridge"] = overpasses.separate(sketch, arms, is_bridge)
+        # A link that trips drive is no longer a guess.
+        sketch = replace(sketch, bridged=sketch.bridged & (links.trips == 0).to_numpy())
+        if not self.keep_private:
+            on_boundary = np.r_[on_boundary, np.zeros(len(arms), bool)]
+            dropped, count = privacy.private_dead_ends(sketch, ~seen & (vehicles < 2), on_boundary)
+            self.counts["private"] += count
+            sketch, links = sketch.keeping(~dropped), links[~dropped]
+            stubs = (tidy.spurs(sketch, self.tidying.min_branch_m) | _is_scrap(sketch, self.tidying))[
+                sketch.chains.of_link
+            ]
+            sketch, links = sketch.keeping(~stubs), links[~stubs]
+        beyond = sketch.xy[~shapely.intersects_xy(self.imagery_coverage, *sketch.xy.T)]
+        coverage = shapely.union(self.imagery_coverage, _cells(beyond))
+        return Described(sketch, coverage, links.on_bridge.to_numpy(), lambda chains: self._columns(chains, links))
+
+    def _seen(self, sketch: Sketch) -> Flags:
+        if self.shows_road is None:
+            return np.zeros(len(sketch.links), bool)
+        ends = sketch.xy[sketch.links]
+        across = unit(ends[:, 1] - ends[:, 0])[:, ::-1] * (SEEN_WITHIN_M, -SEEN_WITHIN_M)
+        points = ends.mean(1) + np.arange(-1, 2)[:, None, None] * across
+        seen = self.shows_road(points.reshape(-1, 2)).reshape(3, -1).any(0)
+        stretch = connected_labels(sketch.links[seen], len(sketch.xy))[sketch.links[:, 0]]
+        return np.asarray(seen & (np.bincount(stretch, sketch.link_m * seen) >= MIN_SEEN_M)[stretch])
+
+    def _columns(self, chains: Chains, links: pd.DataFrame) -> dict[str, ArrayLike]:
+        """An edge made of several that were matched apart takes the figures of its middle link by trips."""
+        order = np.lexsort((links.trips, chains.of_link))
+        sizes = np.diff(chains.offsets) - 1
+        typical = order[np.cumsum(sizes) - sizes + sizes // 2]
+        usage = links.iloc[typical]
+        direction = usage.direction.to_numpy() * chains.link_sense[typical]
+        seen_m, driven_m = (
+            np.bincount(chains.of_link, links.length_m * links[flag], len(chains)) for flag in ("seen", "is_driven")
+        )
+        is_driven = (usage.trips.to_numpy() > 0) | (2 * driven_m >= chains.length_m) | (self.shows_road is None)
+        is_seen = (2 * seen_m >= chains.length_m) | ~is_driven
+        has_steps = self._matched.joined().any()
+        return {
+            "source": np.select([is_seen & is_driven, is_seen], ["both", "imagery"], "gps"),
+            "trips": usage.trips.to_numpy() if has_steps else np.full(len(chains), np.nan),
+            "speed_kph": usage.speed_kph.to_numpy(),
+            "direction": direction,
+            "bridge": np.where(usage.on_bridge, 1, np.nan),
+        }
+
+
+def _is_scrap(sketch: Sketch, tidying: tidy.Tidying) -> Flags:
+    chains = sketch.chains
+    return np.asarray((sketch.degree[chains.ends] == 1).all(1) & (chains.length_m < tidying.min_branch_m))
+
+
+def _cells(xy: Points) -> shapely.Geometry:
+    reach = 0.2 * COVERAGE_CELL_M * np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
+    corners = cell_corners(pd.unique(cell_keys((xy[:, None] + reach).reshape(-1, 2), COVERAGE_CELL_M)), COVERAGE_CELL_M)
+    return shapely.simplify(shapely.union_all(shapely.box(*corners.T, *(corners + COVERAGE_CELL_M).T)), 0)
