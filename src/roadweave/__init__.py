@@ -1,4 +1,4 @@
-"""Routable road networks from overhead imagery."""
+"""Routable road networks from overhead imagery and GPS traces."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

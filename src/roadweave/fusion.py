@@ -23,7 +23,7 @@ from roadweave.network.build import Settings
 from roadweave.network.probability import DECODED, UNOBSERVED, Estimate, Ground, ProbabilityRaster
 from roadweave.network.road_network import RoadNetwork
 from roadweave.network.skeleton import observed_ground
-from roadweave.pipeline import Job
+from roadweave.pipeline import Job, names_of
 from roadweave.traces.alignment import measure_offset
 from roadweave.traces.feature_sets import FeatureSet, feature_set_of
 from roadweave.traces.files import TraceSource, find_files
@@ -66,7 +66,8 @@ def map_with_traces(
     grounds: Sequence[Ground]
     if scenes:
         grounds = mosaics
-        placed, ledger = place_traces(files, options.columns, options.crs, mosaics)
+        grids = [mosaic.grid for mosaic in mosaics]
+        placed, ledger = place_traces(files, options.columns, options.crs, grids, names_of(mosaics)[0])
     else:
         pixel_size_m = model.manifest.pixel_size_m * features.scale_alone
         alone, ledger = lay_out_traces(files, options.columns, options.crs, pixel_size_m, job.area)

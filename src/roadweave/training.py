@@ -1,7 +1,7 @@
 """`train`: labelled imagery in, a model folder out."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ from roadweave.outputs import StrPath, check_target
 
 if TYPE_CHECKING:
     from roadweave.maps.reading import MapSource
+    from roadweave.traces.files import TraceSource
 
 TRAINING_MODULES = ("torch", "timm", "safetensors", "onnx", "onnxscript")
 MODEL_PIXEL_SIZE_M = 1.0
@@ -22,6 +23,9 @@ def train(
     output: StrPath,
     *,
     roads: "MapSource | None" = None,
+    gps: "TraceSource | None" = None,
+    columns: Mapping[str, str | int | None] | None = None,
+    gps_crs: str | None = None,
     simulate_traces: bool = False,
     trace_maps: str | None = None,
     arch: str | None = None,
@@ -45,13 +49,18 @@ def train(
         data: One folder or several. An image and its mask share a name. With `roads`: images or folders of them.
         output: The model folder to write.
         roads: Road lines in any vector or OSM file, to learn from in place of masks.
+        gps: Traces over the images, so that the model also learns to map from traces.
+        columns: Their columns, as in `extract`.
+        gps_crs: Their CRS, as in `extract`.
+        simulate_traces: Learn from traces simulated on the labelled roads and on `layouts`.
+        trace_maps: "relative" or "tr2rm"; by default those of `start_from`, or else "relative".
         arch: The network; by default that of `start_from`, or else the shipped model's.
         start_from: A model folder to fine-tune, or "default".
         minutes: Time spent training, without reading and export.
         pixel_size_m: The ground size of a pixel, for images that have no georeference.
         bands: The numbers of the red, green and blue bands, from 1.
         crs: The CRS of images that have a world file but no CRS.
-        layouts: A folder of road masks to paint onto crops as simulated roads.
+        layouts: A folder of road masks to paint onto crops as simulated roads, and to simulate traces on.
         shares: Each folder's share of the crops; by default it follows their area and amount of road.
         terms: The data's makers and licence, to record in `model.json`.
         seed: Seeds the initial weights and the crops.
@@ -66,23 +75,31 @@ def train(
         raise InputError(
             f"--shares does not fit the data; give {len(folders)} positive number(s), one for each folder."
         )
+    if trace_maps and gps is None and not simulate_traces:
+        raise InputError("--trace-maps has no traces to draw; add --gps or --simulate-traces.")
     start = None if start_from is None else Model.open(start_from)
+
+    from roadweave.traces.feature_sets import choose_feature_set
+    from roadweave.traces.files import find_files
+
+    features = choose_feature_set(trace_maps, start) if gps is not None or simulate_traces else None
+    files = [] if gps is None else find_files(gps)
     layout_folder = None if layouts is None else Path(layouts)
     inputs = [path for path in (*folders, layout_folder, start.folder if start else None) if path]
     inputs += [folder / part for folder in folders for part in ("images", "masks")]
     inputs += [Path(roads)] if isinstance(roads, str | os.PathLike) else []
+    inputs += [file for file in files if isinstance(file, Path)]
     check_target(Path(output), is_ours=is_replaceable, overwrite=overwrite, inputs=inputs, folder=True)
     if missing := [name for name in TRAINING_MODULES if not find_spec(name)]:
         raise MissingExtraError(f"Training needs {missing[0]}; install roadweave with its extra, as in '.[train]'.")
 
-    from roadweave.learning.run import Plan, run
+    from roadweave.learning.run import Plan, TracePlan, run
     from roadweave.learning.tiles import Reading
     from roadweave.maps.reading import read_map
-    from roadweave.traces.feature_sets import FEATURE_SETS
 
     reading = Reading(start.manifest.pixel_size_m if start else MODEL_PIXEL_SIZE_M, pixel_size_m, bands, crs)
     lines = None if roads is None else read_map(roads)
-    features = FEATURE_SETS[trace_maps or "relative"] if simulate_traces else None
+    traces = TracePlan(features, simulate_traces, files, columns, gps_crs) if features else None
     return run(
         Plan(
             folders,
@@ -97,7 +114,6 @@ def train(
             terms,
             seed,
             overwrite,
-            features,
-            simulate_traces,
+            traces,
         )
     )

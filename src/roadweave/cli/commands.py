@@ -67,22 +67,24 @@ def _columns(text: str | None) -> dict[str, str] | None:
     return {role.strip().lower(): column.strip() for role, _, column in pairs} or None
 
 
-def _report(output: Path, make: Callable[[], "roadweave.RoadNetwork"]) -> None:
+def _report(output: Path, make: Callable[[], "roadweave.RoadNetwork"]) -> "roadweave.RoadNetwork":
     started = time.perf_counter()
     network = make()
     print(f"{output}: {network.summary()}, in {time.perf_counter() - started:.1f} s")
+    return network
 
 
 @app.command(sort_key=0)
 def demo(*, output: Output = Path("roadweave-demo"), overwrite: Overwrite = False) -> None:
-    """Draw a simulated town, extract its roads, and leave a picture of the result.
+    """Simulate a town and its traffic, extract its roads, and leave a picture of the result.
 
     Args:
-        output: The folder for town.tif, roads.gpkg and overlay.png.
+        output: The folder for town.tif, traces.csv, roads.gpkg and overlay.png.
         overwrite: Replace files of those names that roadweave did not write.
     """
-    _report(output / "roads.gpkg", lambda: roadweave.demo(output, overwrite=overwrite))
-    print(f"{output / 'overlay.png'}: the roads drawn over the simulated town")
+    edges = _report(output / "roads.gpkg", lambda: roadweave.demo(output, overwrite=overwrite)).edges
+    hidden_m = edges.length_m[edges.source == "gps"].sum()
+    print(f"{output / 'overlay.png'}: the roads over the town; in pink, {hidden_m:.0f} m that only the traces show")
 
 
 @app.command(sort_key=1)
@@ -205,6 +207,11 @@ def train(
     *,
     output: Output,
     roads: Path | None = None,
+    gps: Gps = None,
+    columns: Columns = None,
+    gps_crs: GpsCrs = None,
+    simulate_traces: bool = False,
+    trace_maps: Literal["relative", "tr2rm"] | None = None,
     arch: str | None = None,
     start_from: Annotated[str | None, Parameter(name="--from")] = None,
     minutes: float = 10,
@@ -223,6 +230,11 @@ def train(
         data: Folders that each hold images/ and masks/, matched by name. With --roads: images.
         output: The model folder.
         roads: Road lines in any vector or OSM file, to learn from in place of masks.
+        gps: A file or folder of GPS traces over the images. Repeat it for more.
+        columns: The traces' columns, as in `extract`.
+        gps_crs: The traces' CRS, as in `extract`.
+        simulate_traces: Learn from traces simulated on the labelled roads and on --layouts.
+        trace_maps: How traces are drawn: ours (relative) or TR2RM's.
         arch: plain (the default), mobilenet-v3, mobilenet-v4 or d-linknet.
         start_from: A model folder to fine-tune, or `default`.
         minutes: How long to train.
@@ -239,6 +251,11 @@ def train(
         data,
         output,
         roads=roads,
+        gps=gps,
+        columns=_columns(columns),
+        gps_crs=gps_crs,
+        simulate_traces=simulate_traces,
+        trace_maps=trace_maps,
         arch=arch,
         start_from=start_from,
         minutes=minutes,

@@ -82,6 +82,12 @@ class Grid:
         """The window of every pixel."""
         return Window(0, 0, self.rows, self.columns)
 
+    def part(self, window: Window) -> "Grid":
+        """The grid of one window."""
+        return Grid(
+            self.crs, self.transform @ Affine.translation(window.left, window.top), *window.shape, self.pixel_size_m
+        )
+
     def windows(self, size_px: int, touching: shapely.Geometry) -> list[Window]:
         """The cells of a lattice that overlap an area in pixel coordinates, in reading order.
 

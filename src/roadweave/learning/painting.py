@@ -64,7 +64,7 @@ def paint_cover(rgb: Pixels, road: Pixels, rng: np.random.Generator) -> tuple[Pi
     """Hide whole streets under woods, shadow or cloud; returns the picture and the cover's opacity."""
     size_px = len(rgb)
     shape = smooth_noise(size_px, rng.uniform(40, 130), rng) + 0.15 * smooth_noise(size_px, 8, rng)
-    opacity = np.clip(rng.uniform(4, 15) * (shape - rng.uniform(0, 0.9)), 0, 1)
+    opacity = np.clip(rng.uniform(4, 15) * (shape - rng.uniform(0, 0.9)), 0, 1).astype(np.float32)
     if rng.random() < 0.4:
         shift = tuple(rng.choice([-1, 1], 2) * rng.integers(20, 100, 2))
         roads = cv2.dilate(np.roll(road, shift, (0, 1)), np.ones((9, 9)))

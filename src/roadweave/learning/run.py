@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,9 @@ from roadweave.learning.tiles import (
 from roadweave.network.road_network import RoadNetwork
 from roadweave.outputs import staged
 from roadweave.traces.feature_sets import FeatureSet
+from roadweave.traces.files import TraceFile
+from roadweave.traces.placing import place_traces
+from roadweave.traces.readers.columns import NamedColumns
 from roadweave.work import usable_cores
 
 log = logging.getLogger(__name__)
@@ -47,6 +50,17 @@ CALIBRATION_BATCHES = 12
 GRAPHS = {"float": "float.onnx", "int8": "int8.onnx"}
 # A tile's chance grows with its roads; roadless ground counts as if this share of it were road.
 ROADLESS_WORTH = 0.03
+
+
+@dataclass(frozen=True)
+class TracePlan:
+    """The traces to train on: the user's files, simulated ones, or both."""
+
+    features: FeatureSet
+    simulated: bool
+    files: list[TraceFile]
+    columns: NamedColumns | None
+    crs: str | None
 
 
 @dataclass(frozen=True)
@@ -66,8 +80,7 @@ class Plan:
     seed: int
     overwrite: bool
     # None trains on imagery alone.
-    features: FeatureSet | None = None
-    simulate_traces: bool = False
+    traces: TracePlan | None
 
 
 def run(plan: Plan) -> Model:
@@ -82,14 +95,15 @@ def run(plan: Plan) -> Model:
     before = validation.pixel_f1(partial(loop.predict, network), held_out) if plan.start else None
     # Trace maps that the starting model has not met take as bold a rate as a new network does.
     is_familiar = plan.start and (
-        not plan.features or plan.features.version == plan.start.manifest.trace_feature_version
+        not plan.traces or plan.traces.features.version == plan.start.manifest.trace_feature_version
     )
     schedule = loop.Schedule(plan.minutes * 60, FINE_TUNING_RATE if is_familiar else PEAK_RATE, plan.seed)
     clock = loop.fit(network, sampler, held_out, schedule, checkpoint)
     record = {
         "data": [folder.resolve().name for folder in plan.folders],
         "layouts": plan.layouts.resolve().name if plan.layouts else None,
-        "traces": plan.features and {"maps": plan.features.name, "simulated": plan.simulate_traces},
+        "traces": plan.traces
+        and {"maps": plan.traces.features.name, "simulated": plan.traces.simulated, "files": len(plan.traces.files)},
         "terms": plan.terms,
         "minutes": round(clock.seconds / 60, 1),
         "crops": clock.steps * loop.BATCH_CROPS,
@@ -141,12 +155,31 @@ def _load_data(plan: Plan) -> tuple[CropSampler, list[Tile]]:
     log.info("Training on %d tiles and validating on %d.", len(training), len(held_out))
     layouts = load_layouts(plan.layouts, plan.reading) if plan.layouts else []
     pixel_size_m, fleets = plan.reading.model_pixel_size_m, None
-    if plan.features:
-        fleets = Fleets(training, layouts, plan.features, pixel_size_m, simulated=plan.simulate_traces)
+    if plan.traces:
+        training, held_out = _with_real_traces(training, held_out, plan.traces, plan.folders[0].name)
+        fleets = Fleets(training, layouts, plan.traces.features, pixel_size_m, simulated=plan.traces.simulated)
         rng = np.random.default_rng(0)
         driven = [fleets.lay_on(tile, rng, whole_fleet=True) for tile in held_out]
         held_out += [tile for tile in driven if tile.traces is not None]
     return CropSampler(training, weights, layouts, pixel_size_m, fleets), held_out
+
+
+def _with_real_traces(
+    training: list[Tile], held_out: list[Tile], traces: TracePlan, name: str
+) -> tuple[list[Tile], list[Tile]]:
+    """Tiles with no georeference get none."""
+    if not traces.files:
+        return training, held_out
+    tiles = training + held_out
+    grids = {index: tile.grid for index, tile in enumerate(tiles) if tile.grid and tile.grid.crs}
+    placed, ledger = place_traces(traces.files, traces.columns, traces.crs, list(grids.values()), name)
+    log.info("%s", ledger.describe()[0])
+    for (index, grid), fixes in zip(grids.items(), placed, strict=True):
+        on_tile = ((fixes.xy >= 0) & (fixes.xy < np.multiply((grid.columns, grid.rows), grid.pixel_size_m))).all(1)
+        tiles[index] = replace(tiles[index], fixes=fixes if on_tile.any() else None)
+    if not any(tile.fixes for tile in tiles[: len(training)]):
+        raise InputError(f"{ledger.name} has no moving fix on {name} outside its held-out part; give more traces.")
+    return tiles[: len(training)], tiles[len(training) :]
 
 
 def _starting_network(architecture: str, start: Model | None) -> nn.Module:
@@ -162,8 +195,8 @@ def _starting_network(architecture: str, start: Model | None) -> nn.Module:
 def _run_id(plan: Plan, architecture: str, sampler: CropSampler) -> str:
     """Changes with anything that would make a checkpoint another run's; more or fewer minutes do not."""
     digest = hashlib.sha256(repr((architecture, plan.seed, plan.start and plan.start.manifest.sha256)).encode())
-    if plan.features:
-        digest.update(repr((plan.features.version, plan.simulate_traces)).encode())
+    if plan.traces:
+        digest.update(repr((plan.traces.features.version, plan.traces.simulated)).encode())
     for array in (
         sampler.chances,
         *sampler.layouts,

@@ -1,7 +1,7 @@
 """Folders of `images/` and `masks/`, read into memory at the model's scale and split for validation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from skimage.morphology import skeletonize
 
 from roadweave.errors import InputError
+from roadweave.geo.grid import Grid, Window
 from roadweave.imagery.files import RasterFile, open_rasters, rasters_in
 from roadweave.imagery.masks import COARSEST_MASK_M, find_coding, mask_layer
 from roadweave.imagery.mosaic import Mosaic, lay_out
@@ -37,6 +38,7 @@ class Tile:
     name: str
     rgba: NDArray[np.uint8]
     road: NDArray[np.uint8]
+    grid: Grid | None = None
     # The user's own traces, in metres from the tile's corner.
     fixes: Fixes | None = None
     # The trace channels of one fleet, and the part of `road` that it drove.
@@ -55,7 +57,9 @@ class Tile:
 
     def columns(self, part: slice) -> "Tile":
         """An upright strip of the tile."""
-        return replace(self, rgba=self.rgba[:, part].copy(), road=self.road[:, part].copy())
+        left, right, _ = part.indices(self.road.shape[1])
+        grid = self.grid and self.grid.part(Window(0, left, len(self.road), right))
+        return Tile(self.name, self.rgba[:, part].copy(), self.road[:, part].copy(), grid)
 
 
 @dataclass(frozen=True)
@@ -137,7 +141,7 @@ def _cut_tiles(scene: Scene, labels: Estimator, name: str, tile_px: int = MAX_TI
         probability, labelled = labels(window)
         rgba = scene.read(window) * labelled[..., None]
         road = cv2.convertScaleAbs(probability * (rgba[..., IMAGERY_VALID] > 0), alpha=255)
-        tiles.append(Tile(name, rgba, np.asarray(road, np.uint8)))
+        tiles.append(Tile(name, rgba, np.asarray(road, np.uint8), scene.mosaic.grid.part(window)))
     return [tile for tile in tiles if tile.valid.any()]
 
 

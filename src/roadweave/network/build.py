@@ -79,10 +79,17 @@ def build_network(
     sketch = place_junctions(sketch, settings.junctions)
     sketch = tidy.drop_specks(sketch, boundary.ends_on(sketch), tidying)
     if witness:
-        return _as_network(witness.describe(sketch, boundary.ends_on(sketch)), boundary, raster.grid, crs)
-    unknown = {"source": "imagery", "direction": np.nan}
+        described = witness.describe(sketch, boundary.ends_on(sketch))
+        described = described._replace(coverage=_polygons(described.coverage.intersection(coverage)))
+        return _as_network(described, boundary, raster.grid, crs)
+    unknown: dict[str, ArrayLike] = {"source": "imagery", "direction": np.nan}
     described = Described(sketch, coverage, np.zeros(len(sketch.links), bool), lambda _: dict(unknown))
     return _as_network(described, boundary, raster.grid, crs)
+
+
+def _polygons(shape: shapely.Geometry) -> shapely.Geometry:
+    parts = shapely.get_parts(shape)
+    return shapely.union_all(parts[shapely.area(parts) > 0])
 
 
 def _as_network(described: Described, boundary: Boundary, grid: Grid, crs: CRS | None) -> RoadNetwork:

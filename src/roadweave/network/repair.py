@@ -53,7 +53,9 @@ class DrivenRepair:
     # A link counts as this much longer than it is: so many metres, plus a share of its length.
     toll_m: float = 10
     toll_share: float = 0.2
+    # A link needs two trips, unless the road that it continues has no more than this many.
     min_trips: int = 2
+    quiet_trips: int = 3
 
 
 class Candidates(NamedTuple):
@@ -91,9 +93,13 @@ def bridge_driven_gaps(
     edges = chains.of_link[len(sketch.links) :].reshape(len(offered), -1)[:, 0]
     toll_m, trips = np.zeros(len(chains)), np.zeros(len(found.start))
     toll_m[edges] = settings.toll_m + settings.toll_share * chains.length_m[edges]
-    trips[offered] = count_trips(Roads(chains), toll_m)[edges]
+    counts = count_trips(Roads(chains), toll_m)
+    trips[offered] = counts[edges]
+    traffic = np.zeros(len(trial.xy), int)
+    np.maximum.at(traffic, chains.ends, (counts * (toll_m == 0))[:, None])
+    needed = np.where(traffic[found.start] <= settings.quiet_trips, 1, settings.min_trips)
     # Rival links from one end share its trips.
-    is_driven = (trips > 0) & (np.bincount(found.start, trips)[found.start] >= settings.min_trips)
+    is_driven = (trips > 0) & (np.bincount(found.start, trips)[found.start] >= needed)
     ranked = np.lexsort((found.price, -trips))
     chosen, _ = _accept(sketch, found, ranked[is_driven[ranked]], np.zeros(len(trips)), settings.aiming)
     return _with_links(sketch, found, chosen, probability)

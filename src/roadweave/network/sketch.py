@@ -70,6 +70,15 @@ class Sketch:
         first[np.unique(links[:, 0].astype(np.int64) * len(self.xy) + links[:, 1], return_index=True)[1]] = True
         return replace(self, links=links).keeping(first & (links[:, 0] != links[:, 1]))
 
+    def with_copies(self, vertices: Indexes, xy: Points) -> "Sketch":
+        """With copies of some vertices at other places, as yet unlinked."""
+        return replace(
+            self,
+            xy=np.vstack([self.xy, xy]),
+            probability=np.r_[self.probability, self.probability[vertices]],
+            radius_m=np.r_[self.radius_m, self.radius_m[vertices]],
+        )
+
     def bridging(self, starts: Indexes, targets: Indexes, xy: Points, probability: Floats) -> "Sketch":
         """With new paths between vertices, through (paths, points, 2) new ones."""
         numbers = len(self.xy) + np.arange(probability.size).reshape(probability.shape)

@@ -12,9 +12,12 @@ from numpy.typing import NDArray
 from rasterio.features import rasterize
 from shapely import affinity
 
+from roadweave.geo.crs import WGS84, parse_crs, reproject
 from roadweave.geo.curves import cubic_curves
 from roadweave.imagery.files import OUTPUT_TAG, SIMULATED_IMAGERY
+from roadweave.simulation.streets import Streets
 from roadweave.simulation.texture import Pixels, blend, smooth_noise
+from roadweave.simulation.traffic import Fleet, simulate
 
 SIZE_M = 720
 PIXEL_M = 0.5
@@ -28,14 +31,19 @@ GRAINS_PX = (2, 5, 12, 40)
 LAWN, ASPHALT, LEAVES = (112, 128, 84), (150, 150, 152), (58, 84, 52)
 TREE_SPOTS = 25_000
 SHADOW_OFFSET_M = (-1.8, 2.2)
+# A lane through the wood inside the crescent, wholly under its trees. Its ends overshoot the streets that it joins.
+HIDDEN_LANE = shapely.LineString(cubic_curves([(260, 360.5), (260, 270), (190, 250), (200, 153.5)], 40))
+FLEET = Fleet(trips=400, routes=400, hubs=60, unevenness=0.3, shunned=0, interval_s=5, depots=1, shift_m=(3, -2))
+TRACES_TITLE = "# Traces simulated by roadweave demo; no real vehicle drove them."
 
 
 @dataclass(frozen=True)
 class Town:
-    """The picture as (rows, columns, 3), and the roads' centrelines in `CRS`."""
+    """The picture as (rows, columns, 3), and in `CRS` the centrelines of the roads that it shows, and of one more."""
 
     rgb: NDArray[np.uint8]
     roads: shapely.Geometry
+    hidden_lane: shapely.Geometry
 
     def write_image(self, path: Path) -> None:
         """Save the picture as a GeoTIFF."""
@@ -43,6 +51,19 @@ class Town:
         with rasterio.open(path, "w", "GTiff", SIZE_PX, SIZE_PX, 3, CRS, transform, "uint8", tiled=True) as file:
             file.write(np.moveaxis(self.rgb, -1, 0))
             file.update_tags(**{OUTPUT_TAG: SIMULATED_IMAGERY})
+
+    def write_traces(self, path: Path, seed: int = 2) -> None:
+        """Save a simulated fleet's fixes as CSV."""
+        fixes, _ = simulate(Streets.from_lines([self.roads, self.hidden_lane]), FLEET, np.random.default_rng(seed))
+        lon_lat = reproject(fixes.xy, parse_crs(CRS), WGS84)
+        header = f"{TRACES_TITLE}\ntrip_id,seconds,lon,lat"
+        np.savetxt(path, np.c_[fixes.trip, fixes.time_s, lon_lat], "%d,%d,%.6f,%.6f", header=header, comments="")
+
+
+def is_our_traces(path: Path) -> bool:
+    """Whether `write_traces` wrote a file."""
+    with path.open("rb") as file:
+        return file.read(len(TRACES_TITLE)) == TRACES_TITLE.encode()
 
 
 def _street_plan() -> shapely.Geometry:
@@ -69,7 +90,7 @@ def _houses(roads: shapely.Geometry, rng: np.random.Generator) -> list[shapely.G
             here, ahead = frontage.interpolate(along_m), frontage.interpolate(along_m + 1)
             house = shapely.box(-rng.uniform(5, 8), -rng.uniform(4, 5), rng.uniform(5, 8), rng.uniform(4, 5))
             house = affinity.rotate(house, np.arctan2(ahead.y - here.y, ahead.x - here.x), use_radians=True)
-            if rng.random() < 0.8:
+            if rng.random() < 0.8 and here.distance(HIDDEN_LANE) > 14:
                 houses.append(affinity.translate(house, here.x, here.y))
     return houses
 
@@ -78,7 +99,8 @@ def _trees(roads: shapely.Geometry, houses: list[shapely.Geometry], rng: np.rand
     """Woods away from the streets, and a few trees near enough to hang over them."""
     spots = shapely.points(rng.uniform(0, SIZE_M, (TREE_SPOTS, 2)))
     from_road_m = shapely.distance(roads, spots)
-    planted = rng.random(len(spots)) < np.select([from_road_m < 6, from_road_m < 45], [0, 0.15], 1)
+    is_open = (from_road_m < 45) & (shapely.distance(HIDDEN_LANE, spots) > 25)
+    planted = rng.random(len(spots)) < np.select([from_road_m < 6, is_open], [0, 0.15], 1)
     planted[shapely.STRtree(spots).query(houses, "dwithin", 4)[1]] = False
     return shapely.buffer(spots[planted], rng.uniform(3, 6.5, planted.sum()), quad_segs=3)
 
@@ -104,4 +126,5 @@ def draw_town(seed: int = 0) -> Town:
     for index, colour in enumerate(ROOFS):
         picture = blend(picture, surface(colour, 0.03), cover(houses[index :: len(ROOFS)]))
     picture = blend(picture, surface(LEAVES, 0.09), cover(trees))
-    return Town(np.asarray(cv2.convertScaleAbs(picture), np.uint8), affinity.translate(roads, WEST, SOUTH))
+    placed = (affinity.translate(lines, WEST, SOUTH) for lines in (roads, HIDDEN_LANE))
+    return Town(np.asarray(cv2.convertScaleAbs(picture), np.uint8), *placed)

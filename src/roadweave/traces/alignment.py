@@ -19,9 +19,9 @@ BLOCK_PX = 1024
 MAX_BLOCKS = 6
 # Fewer cells with a fix cannot show an offset.
 MIN_CELLS = 50
-# Each metre of offset costs this share of the fit, which keeps traces from sliding along a straight road.
+# An offset of NEAR_M costs this share of the fit, which keeps traces from sliding along a straight road.
 NEAR_M = 25
-COST_PER_M = 0.004
+NEAR_COST = 0.1
 # Any traces fit some road somewhere by chance. An offset beyond NEAR_M must have this many cells, fit this many
 # times as well as every other offset, and put this much more road under the fixes than chance would.
 FAR_MIN_CELLS = 200
@@ -79,7 +79,7 @@ def measure_offset(xy: Points, imagery: ProbabilityRaster) -> Offset | None:
     peak = np.unravel_index(fit.argmax(), fit.shape)
     rival = fit[np.hypot(*np.moveaxis(shifts_m - shifts_m[peak], -1, 0)) > NEAR_M].max()
     if not (size_m[peak] > NEAR_M and cells >= FAR_MIN_CELLS and fit[peak] > max(FAR_MIN_FIT, FAR_MARGIN * rival)):
-        fit *= np.maximum(1 - COST_PER_M * size_m, 0)
+        fit *= np.maximum(1 - NEAR_COST * (size_m / NEAR_M) ** 2, 0)
         peak = np.unravel_index(np.where(size_m <= NEAR_M, fit, -1).argmax(), fit.shape)
         # A best fit at the rim is the flank of some other road.
         if fit[peak] < NEAR_MIN_FIT or size_m[peak] > NEAR_M - 2 * cell_m:

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from roadweave.errors import InputError
+from roadweave.errors import InputError, require_choice
 from roadweave.geo.grid import Window
 from roadweave.inference.model import Model
 from roadweave.traces.fixes import Fixes
@@ -38,6 +38,14 @@ FEATURE_SETS = {
     features.name: features
     for features in (FeatureSet("relative", 1, RelativeMaps, 2), FeatureSet("tr2rm", 2, Tr2rmMaps, 1))
 }
+
+
+def choose_feature_set(name: str | None, start: Model | None) -> FeatureSet:
+    """The maps to train on: as named, or else the starting model's, or else ours."""
+    if name is None and start and start.manifest.trace_feature_version is not None:
+        return feature_set_of(start)
+    require_choice("--trace-maps", name := name or "relative", tuple(FEATURE_SETS))
+    return FEATURE_SETS[name]
 
 
 def feature_set_of(model: Model) -> FeatureSet:

@@ -92,5 +92,6 @@ def _reader(file: TraceFile, named: NamedColumns) -> Iterator[Batch]:
         return tables.read_vector(file, named)
     if suffix == ".plt":
         return delimited.read_geolife(file)
-    head = delimited.read_head(file)
+    with delimited.open_text(file) as text:
+        head = text.read(delimited.HEAD_CHARS)
     return nmea.read_nmea(file) if nmea.SENTENCE.search(head) else delimited.read_delimited(file, head, named)

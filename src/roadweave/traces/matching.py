@@ -26,7 +26,7 @@ SAMPLE_M = 6.0
 MAX_OFF_ROAD_M = 30.0
 # The scale of a fix's distance from its road. The cost has a heavy tail, as GPS errors do.
 ERROR_M = 7.0
-# A way costs one for each stretch of this length by which it exceeds the straight step: so much, plus a share of the step.
+# A way costs one if it is longer than its straight step by this much, plus this share of the step.
 DETOUR_M, DETOUR_SHARE = 10.0, 0.2
 # A step that would cost more has no way along the roads, and is left unmatched.
 MAX_STEP_COST = 5.0
@@ -38,7 +38,7 @@ MAX_RUN = 200
 
 
 class Pieces(NamedTuple):
-    """The stretches of edge that steps went along, in the order of travel. A fix with no step is a piece of no length."""
+    """The stretches of edge that steps went along, in order. A fix with no step is a piece of no length."""
 
     fix: Indexes
     edge: Indexes
@@ -65,10 +65,10 @@ class Matcher:
     roads: Roads
     toll_m: Floats
 
-    def match(self, fixes: Fixes) -> Pieces:
-        """The stretches that some cleaned trips went along."""
-        edge, along_m, cost = self._states(fixes.xy)
-        on_road, step_m = np.isfinite(cost).any(1), fixes.step_m()
+    def match(self, fixes: Fixes) -> tuple[Pieces, Floats]:
+        """The stretches that some cleaned trips went along, and how far each fix lies to the right of its edge."""
+        edge, along_m, aside_m, cost = self._states(fixes.xy)
+        on_road, step_m = np.isfinite(cost[:, 0]), fixes.step_m()
         steps = np.flatnonzero(fixes.joined() & on_road[:-1] & on_road[1:])
         moves = np.zeros((len(fixes), STATES, STATES), np.float32)
         for search in self._searches(fixes.xy, steps, edge):
@@ -77,14 +77,15 @@ class Matcher:
             moves[at] = np.minimum(_detour_cost(way_m, step_m[at, None, None]), MAX_STEP_COST)
         state = _likeliest(np.where(on_road[:, None], cost, 0), moves, steps)
         steps = steps[moves[steps, state[steps], state[steps + 1]] < MAX_STEP_COST]
-        edge, along_m = (np.take_along_axis(values, state[:, None], 1) for values in (edge, along_m))
+        chosen = np.arange(len(state))[:, None], state[:, None]
+        edge, along_m, aside_m = edge[chosen], along_m[chosen], aside_m[chosen]
         on_road[steps] = on_road[steps + 1] = False
         lone = np.flatnonzero(on_road)
         parts = [Pieces(lone, edge[lone, 0], along_m[lone, 0], along_m[lone, 0])]
         parts += [self._pieces(search, edge, along_m) for search in self._searches(fixes.xy, steps, edge)]
-        pieces = Pieces(*map(np.concatenate, zip(*parts, strict=True)))
-        order = np.argsort(pieces.fix, kind="stable")
-        return Pieces(*(column[order] for column in pieces))
+        columns = list(map(np.concatenate, zip(*parts, strict=True)))
+        order = np.argsort(columns[0], kind="stable")
+        return Pieces(*(column[order] for column in columns)), aside_m[:, 0]
 
     @cached_property
     def _cost_m(self) -> Floats:
@@ -119,8 +120,8 @@ class Matcher:
         nearby[own[rank < STATES], rank[rank < STATES]] = other[rank < STATES]
         return tree, places.edge, places.along_m, self.roads.directions(places), nearby
 
-    def _states(self, xy: Points) -> tuple[Indexes, Floats, Floats]:
-        """Each fix's candidate edges, its place along each, and the cost of lying there."""
+    def _states(self, xy: Points) -> tuple[Indexes, Floats, Floats, Floats]:
+        """Each fix's candidate edges, its place along and beside each, and the cost of lying there."""
         tree, edges, places_m, directions, nearby = self._samples
         nearest = tree.query(xy, distance_upper_bound=MAX_OFF_ROAD_M, workers=-1)[1]
         samples = nearby[np.minimum(nearest, tree.n - 1)]
@@ -130,7 +131,8 @@ class Matcher:
         offsets -= ahead * (along_m - places_m[samples])[..., None]
         cost = 1.5 * np.log1p(np.einsum("ijk,ijk->ij", offsets, offsets) / ERROR_M**2) + (self.toll_m[edge] > 0)
         cost[nearest == tree.n] = np.inf
-        return edge, along_m.astype(np.float32), cost.astype(np.float32)
+        aside_m = ahead[..., 0] * offsets[..., 1] - ahead[..., 1] * offsets[..., 0]
+        return edge, along_m.astype(np.float32), aside_m.astype(np.float32), cost.astype(np.float32)
 
     def _searches(self, xy: Points, steps: Indexes, edge: Indexes) -> Iterator[Search]:
         for group in CellIndex(xy[steps], SEARCH_CELL_M).groups():

@@ -70,11 +70,4 @@ def separate(sketch: Sketch, arms: Indexes, is_bridge: Flags) -> tuple[Sketch, F
     on_bridge = near[sketch.links].any(1) & np.isin(chains.of_link, bridge_arms // 2)
     # Off the old vertex, since other tools join lines wherever they share one.
     xy = 0.4 * sketch.xy[neighbours[:, 0]] + 0.6 * sketch.xy[old]
-    separated = replace(
-        sketch,
-        xy=np.vstack([sketch.xy, xy]),
-        probability=np.r_[sketch.probability, sketch.probability[old]],
-        radius_m=np.r_[sketch.radius_m, sketch.radius_m[old]],
-        links=ends.reshape(-1, 2),
-    )
-    return separated, on_bridge
+    return replace(sketch.with_copies(old, xy), links=ends.reshape(-1, 2)), on_bridge

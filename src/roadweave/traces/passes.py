@@ -19,9 +19,10 @@ DIRECT_RATIO = 1.15
 def find_passes(roads: Roads, fixes: Fixes, workers: int, toll_m: Floats | None = None) -> pd.DataFrame:
     """Match trips, and give their passes in the order of travel.
 
-    Columns: `edge`, `trip` and `vehicle`; `from_m`, `to_m`, `low_m` and `high_m` along the edge; `forward_m` and
-    `backward_m` travelled; `speed_m_s`; `entry_m_s`, `entry_step_m` and `entry_elevation_m`, of the step that
-    began it; `is_sure`, if a fix lay on the edge or the way was direct; `follows`, if it goes on from the row before.
+    Columns: `edge`, `trip` and `vehicle`; `from_m`, `to_m`, `low_m` and `high_m` along the edge, and `aside_m` to its
+    right; `forward_m` and `backward_m` travelled; `speed_m_s`; `entry_m_s`, `entry_step_m` and `entry_elevation_m`,
+    of the step that began it; `is_sure`, if a fix lay on the edge or the way was direct; and `follows`, if it goes on
+    from the row before.
     """
     matcher = Matcher(roads, np.zeros(len(roads.length_m)) if toll_m is None else toll_m)
     # Batches end with a trip, so that their size changes nothing.
@@ -31,14 +32,14 @@ def find_passes(roads: Roads, fixes: Fixes, workers: int, toll_m: Floats | None 
     def passes_of(number: int) -> pd.DataFrame:
         batch = fixes.take(batches[number])
         if not (len(batch) and len(roads.length_m)):
-            return _passes(Pieces(*np.empty((2, 0), int), *np.empty((2, 0))), batch, roads)
-        return _passes(matcher.match(batch), batch, roads)
+            return _passes(Pieces(*np.empty((2, 0), int), *np.empty((2, 0))), np.empty(0), batch, roads)
+        return _passes(*matcher.match(batch), batch, roads)
 
     parts = map_in_order(passes_of, range(len(batches)), workers=min(workers, 4), label="Matching trips")
     return pd.concat(parts, ignore_index=True)
 
 
-def _passes(pieces: Pieces, fixes: Fixes, roads: Roads) -> pd.DataFrame:
+def _passes(pieces: Pieces, aside_m: Floats, fixes: Fixes, roads: Roads) -> pd.DataFrame:
     fix, edge, from_m, to_m = pieces
     moved_m = to_m - from_m
     way_m = np.bincount(fix, np.abs(moved_m), len(fixes))[fix]
@@ -54,6 +55,8 @@ def _passes(pieces: Pieces, fixes: Fixes, roads: Roads) -> pd.DataFrame:
     def total(values: Floats) -> Floats:
         return np.add.reduceat(values, firsts)
 
+    # Near a junction, a fix may belong to another road.
+    is_clear = first_of_step * (np.minimum(from_m, roads.length_m[edge] - from_m) > SLIP_M / 2) * 1.0
     timed_m = np.abs(moved_m) * np.isfinite(speed_m_s)
     time_s = total(np.nan_to_num(timed_m / speed_m_s))
     next_elevation_m = fixes.elevation_m.take(fix + 1, mode="clip")
@@ -69,6 +72,7 @@ def _passes(pieces: Pieces, fixes: Fixes, roads: Roads) -> pd.DataFrame:
             "forward_m": total(np.maximum(moved_m, 0)),
             "backward_m": total(np.maximum(-moved_m, 0)),
             "speed_m_s": total(timed_m) / np.where(time_s > 0, time_s, np.nan),
+            "aside_m": total(aside_m[fix] * is_clear) / np.where(total(is_clear) > 0, total(is_clear), np.nan),
             "entry_m_s": speed_m_s[firsts],
             "entry_step_m": step_m[firsts],
             "entry_elevation_m": ((fixes.elevation_m[fix] + next_elevation_m) / 2)[firsts],

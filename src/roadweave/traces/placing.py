@@ -18,7 +18,6 @@ from roadweave.geo.components import cluster_labels
 from roadweave.geo.crs import MAX_EXTENT_KM, WGS84, earth_centred_m, ground_distance_m, local_utm, reproject
 from roadweave.geo.grid import Grid, Points, Window, apply_affine
 from roadweave.imagery.burn import burn_area
-from roadweave.imagery.mosaic import Mosaic
 from roadweave.traces.cleaning import clean, in_order, too_fast
 from roadweave.traces.datums import in_china
 from roadweave.traces.files import TraceFile
@@ -99,20 +98,18 @@ def lay_out_traces(
 
 
 def place_traces(
-    files: list[TraceFile], columns: NamedColumns | None, crs: str | None, mosaics: Sequence[Mosaic]
+    files: list[TraceFile], columns: NamedColumns | None, crs: str | None, grids: Sequence[Grid], imagery_name: str
 ) -> tuple[list[Fixes], Ledger]:
-    """Read traces, and give the cleaned fixes on and around each mosaic's grid."""
-    grids, imagery_name = [mosaic.grid for mosaic in mosaics], mosaics[0].layers[0].file.name
-    if grids[0].crs is None:
+    """Read traces, and give the cleaned fixes on and around each grid of some imagery."""
+    if not any(grid.crs for grid in grids):
         raise InputError(f"{imagery_name} has no georeference to place traces on; give it one, or use --crs.")
     fixes, ledger = read_traces(files, columns, crs)
-    near = [_near_grid(fixes.xy, grid, REACH_M) for grid in grids]
-    if not any(_near_grid(fixes.xy[flags], grid, 0).any() for flags, grid in zip(near, grids, strict=True)):
+    near = [np.flatnonzero(_near_grid(fixes.xy, grid, REACH_M)) for grid in grids]
+    if not any(_near_grid(fixes.xy[rows], grid, 0).any() for rows, grid in zip(near, grids, strict=True)):
         raise InputError(f"{ledger.name} has no fix on {imagery_name}; {_why_apart(fixes.xy, grids[0])}.")
-    ledger.counts["away from the imagery"] += int((~np.any(near, axis=0)).sum())
-    return [
-        _cleaned(_on_grid(fixes.take(flags), grid), ledger) for flags, grid in zip(near, grids, strict=True)
-    ], ledger
+    ledger.counts["away from the imagery"] += len(fixes) - int(np.count_nonzero(np.bincount(np.concatenate(near))))
+    placed = [_cleaned(_on_grid(fixes.take(rows), grid), ledger) for rows, grid in zip(near, grids, strict=True)]
+    return placed, ledger
 
 
 def _why_apart(lon_lat: Points, grid: Grid) -> str:
@@ -200,6 +197,6 @@ def _with_extent(origin: Grid, fixes: Fixes, area: Area | None) -> TraceGround:
     bounds = np.array([[axis.min(), axis.max()] for axis in fixes.xy.T]).T if len(fixes) else np.array([[5e5, 0]])
     top, left, bottom, right = Window.around(bounds / size_m).grown(LATTICE_PX // 2)
     top, left = top - top % LATTICE_PX, left - left % LATTICE_PX
-    grid = Grid(origin.crs, origin.transform @ Affine.translation(left, top), bottom - top, right - left, size_m)
+    grid = origin.part(Window(top, left, bottom, right))
     np.subtract(fixes.xy, (left * size_m, top * size_m), out=fixes.xy)
     return TraceGround(grid, fixes, area.on_grid(grid) if area else None)

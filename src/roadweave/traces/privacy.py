@@ -48,4 +48,4 @@ def private_dead_ends(sketch: Sketch, is_private: Flags, on_boundary: Flags) -> 
     dropped = np.zeros(len(is_private), bool)
     dropped[is_private] = ~kept[chains.of_link]
     dead_end = connected_labels(sketch.links[dropped], count)[sketch.links[dropped, 0]]
-    return dropped, np.count_nonzero(np.bincount(dead_end, sketch.link_m[dropped]) >= MIN_COUNTED_M)
+    return dropped, int((np.bincount(dead_end, sketch.link_m[dropped]) >= MIN_COUNTED_M).sum())

@@ -69,12 +69,19 @@ def read_traces(files: list[TraceFile], columns: NamedColumns | None, crs: str |
     reader, parts = _Reader(crs), []
     for number, file in enumerate(files):
         for batch in read_batches(file, columns or {}):
-            parts.append(reader.convert(batch, number, name_of(file)))
+            try:
+                parts.append(reader.convert(batch, number, name_of(file)))
+            except pa.ArrowException as error:
+                raise InputError(
+                    f"{name_of(file)} has coordinates, times or ids that are neither numbers nor text; see --columns."
+                ) from error
             require_few_enough(reader.counts["read"], name_of(file))
     ledger = Ledger(files, reader.counts, "", reader.has_ids)
     if not sum(map(len, parts)):
-        reason = f" (dropped: {ledger.losses()})" if ledger.losses() else ""
-        raise InputError(f"{ledger.name} holds no usable GPS fix{reason}; give a file with recorded tracks.")
+        fix = (
+            f" ({ledger.losses()}); write places like -58.38 or 58.38W" if ledger.losses() else "; give recorded tracks"
+        )
+        raise InputError(f"{ledger.name} holds no usable GPS fix{fix}.")
     fixes = Fixes.concat(parts)
     del parts
     pa.default_memory_pool().release_unused()
@@ -136,7 +143,7 @@ class _Reader:
             if role not in columns:
                 return np.zeros(count, np.int64), [None]
             ids = columns[role].dictionary_encode(null_encoding="encode")
-            return np.asarray(ids.indices, np.int64), values.as_text(ids.dictionary).cast(pa.binary()).to_pylist()
+            return np.asarray(ids.indices, np.int64), values.as_text(ids.dictionary).to_pylist()
 
         (vehicle, vehicle_ids), (trip, trip_ids) = coded("vehicle"), coded("trip")
         pair, pairs = pd.factorize(vehicle * len(trip_ids) + trip)
@@ -213,7 +220,7 @@ def _read_times(columns: dict[str, pa.Array], batch: Batch, name: str) -> values
     if unread.any():
         words = values.as_text(columns[role].filter(unread)).drop_null()
         if len(words) > max(2, len(time_s) / 2):
-            example = words.cast(pa.binary())[0].as_py().decode(errors="replace")[:40]
+            example = words[0].as_py()[:40]
             raise InputError(
                 f"{name} has times that cannot be read, such as {example!r}; write them like 2024-05-31 14:30:00, "
                 "or ignore them with --columns time=,date=."

@@ -66,9 +66,10 @@ class RelativeMaps:
         fixes, (sure, every) = self._count_fixes(context), self._count_steps(context)
         fix_level, step_level = _level(fixes), _level(every)
         core = window.within(context)
-        near = cv2.compare(fix_level[core] + step_level[core], np.float64(0), cv2.CMP_GT)  # type: ignore[arg-type]
-        layers = ((fixes, fix_level, FIX_CODING), (sure, step_level, STEP_CODING), (every, step_level, STEP_CODING))
-        return np.asarray(cv2.merge([*(_coded(*layer, core) for layer in layers), near]), np.uint8)
+        maps = [_coded(fixes, fix_level, FIX_CODING, core)]
+        maps += [_coded(steps, step_level, STEP_CODING, core) for steps in (sure, every)]
+        near = (fix_level[core] + step_level[core] > 0) * np.uint8(255)
+        return np.asarray(cv2.merge([*maps, near]), np.uint8)
 
     def _count_fixes(self, window: Window) -> Plane:
         pixels = np.floor(self._points.take(self._point_index.near(window), axis=0)).astype(np.int64)
@@ -133,7 +134,7 @@ def _sampled(xy: Points, steps: NDArray[np.int64]) -> tuple[NDArray[np.int64], N
 def _sureness(fixes: Fixes, steps: NDArray[np.int64]) -> NDArray[np.float64]:
     """Near 1 for a step that is short, or in line with its neighbours; near 0 for one that may cut a corner."""
 
-    def vector(at: NDArray[np.int64]) -> NDArray[np.complex128]:
+    def vector(at: NDArray[np.int64]) -> NDArray[np.complexfloating]:
         return (fixes.xy.take(at + 1, axis=0, mode="clip") - fixes.xy.take(at, axis=0, mode="clip")) @ (1, 1j)
 
     joined, own = np.pad(fixes.joined(), 1), vector(steps)

@@ -17,12 +17,12 @@ from roadweave.network import tidy
 from roadweave.network.build import Described
 from roadweave.network.repair import DrivenRepair, bridge_driven_gaps
 from roadweave.network.roads import Roads
-from roadweave.network.sketch import Chains, Flags, Indexes, Sketch, unit
-from roadweave.traces import overpasses, privacy
+from roadweave.network.sketch import Chains, Flags, Floats, Indexes, Sketch, trace_chains, unit
+from roadweave.traces import carriageways, overpasses, privacy
 from roadweave.traces.fixes import Fixes
 from roadweave.traces.passes import find_passes
 from roadweave.traces.relative_maps import drawn_steps
-from roadweave.traces.usage import edge_usage
+from roadweave.traces.usage import edge_usage, turned
 
 # Closer fixes add little but their noise.
 MATCHED_SPACING_M = 25.0
@@ -56,7 +56,7 @@ class Testimony:
         """Add the links that trips drive. A jump between fixes minutes apart is no evidence."""
         fixes = self._matched.cut(~drawn_steps(self._matched))
 
-        def count_trips(roads: Roads, toll_m: Points) -> Indexes:
+        def count_trips(roads: Roads, toll_m: Floats) -> Indexes:
             passes = find_passes(roads, fixes, self.workers, toll_m)
             whole = passes[passes.high_m - passes.low_m > 0.9 * roads.length_m[passes.edge]]
             return np.bincount(whole[["edge", "trip"]].drop_duplicates().edge, minlength=len(toll_m))
@@ -67,27 +67,32 @@ class Testimony:
         """Part the overpasses, leave out private dead ends, and fill the columns."""
         roads = Roads(sketch.chains)
         passes = find_passes(roads, self._matched, self.workers)
-        usage, seen, vehicles = edge_usage(passes, roads), self._seen(sketch), privacy.count_vehicles(passes, sketch)
+        usage = edge_usage(passes, roads).join(carriageways.carriageway_offsets(passes, roads.length_m))
         arms, is_bridge = overpasses.find_overpasses(passes, roads, usage.is_varied.to_numpy())
         self.counts["overpasses"] += len(arms)
-        links = usage.iloc[sketch.chains.of_link].assign(seen=seen, is_driven=vehicles > 0, length_m=sketch.link_m)
-        # From here on, a direction is along the link and not along its chain.
-        links["direction"] *= sketch.chains.link_sense
+        # From here on the figures travel with the links, since the chains change.
+        links = turned(usage.iloc[sketch.chains.of_link], sketch.chains.link_sense).assign(
+            seen=self._seen(sketch), vehicles=privacy.count_vehicles(passes, sketch), length_m=sketch.link_m
+        )
         sketch, links["on_bridge"] = overpasses.separate(sketch, arms, is_bridge)
         # A link that trips drive is no longer a guess.
         sketch = replace(sketch, bridged=sketch.bridged & (links.trips == 0).to_numpy())
         if not self.keep_private:
-            on_boundary = np.r_[on_boundary, np.zeros(len(arms), bool)]
-            dropped, count = privacy.private_dead_ends(sketch, ~seen & (vehicles < 2), on_boundary)
-            self.counts["private"] += count
-            sketch, links = sketch.keeping(~dropped), links[~dropped]
-            stubs = (tidy.spurs(sketch, self.tidying.min_branch_m) | _is_scrap(sketch, self.tidying))[
-                sketch.chains.of_link
-            ]
-            sketch, links = sketch.keeping(~stubs), links[~stubs]
+            sketch, links = self._without_private(sketch, links, np.r_[on_boundary, np.zeros(len(arms), bool)])
+        sketch, links = _with_carriageways(sketch, links)
         beyond = sketch.xy[~shapely.intersects_xy(self.imagery_coverage, *sketch.xy.T)]
         coverage = shapely.union(self.imagery_coverage, _cells(beyond))
         return Described(sketch, coverage, links.on_bridge.to_numpy(), lambda chains: self._columns(chains, links))
+
+    def _without_private(self, sketch: Sketch, links: pd.DataFrame, on_boundary: Flags) -> tuple[Sketch, pd.DataFrame]:
+        is_private = (~links.seen & (links.vehicles < 2)).to_numpy()
+        dropped, count = privacy.private_dead_ends(sketch, is_private, on_boundary)
+        self.counts["private"] += count
+        sketch, links = sketch.keeping(~dropped), links[~dropped]
+        chains, least_m = sketch.chains, self.tidying.min_branch_m
+        scraps = (sketch.degree[chains.ends] == 1).all(1) & (chains.length_m < least_m)
+        stubs = (tidy.spurs(sketch, least_m) | scraps)[chains.of_link]
+        return sketch.keeping(~stubs), links[~stubs]
 
     def _seen(self, sketch: Sketch) -> Flags:
         if self.shows_road is None:
@@ -100,14 +105,10 @@ class Testimony:
         return np.asarray(seen & (np.bincount(stretch, sketch.link_m * seen) >= MIN_SEEN_M)[stretch])
 
     def _columns(self, chains: Chains, links: pd.DataFrame) -> dict[str, ArrayLike]:
-        """An edge made of several that were matched apart takes the figures of its middle link by trips."""
-        order = np.lexsort((links.trips, chains.of_link))
-        sizes = np.diff(chains.offsets) - 1
-        typical = order[np.cumsum(sizes) - sizes + sizes // 2]
-        usage = links.iloc[typical]
-        direction = usage.direction.to_numpy() * chains.link_sense[typical]
+        usage = _of_chains(chains, links)
         seen_m, driven_m = (
-            np.bincount(chains.of_link, links.length_m * links[flag], len(chains)) for flag in ("seen", "is_driven")
+            np.bincount(chains.of_link, links.length_m * flags, len(chains))
+            for flags in (links.seen, links.vehicles > 0)
         )
         is_driven = (usage.trips.to_numpy() > 0) | (2 * driven_m >= chains.length_m) | (self.shows_road is None)
         is_seen = (2 * seen_m >= chains.length_m) | ~is_driven
@@ -116,14 +117,33 @@ class Testimony:
             "source": np.select([is_seen & is_driven, is_seen], ["both", "imagery"], "gps"),
             "trips": usage.trips.to_numpy() if has_steps else np.full(len(chains), np.nan),
             "speed_kph": usage.speed_kph.to_numpy(),
-            "direction": direction,
+            "direction": usage.direction.to_numpy(),
             "bridge": np.where(usage.on_bridge, 1, np.nan),
         }
 
 
-def _is_scrap(sketch: Sketch, tidying: tidy.Tidying) -> Flags:
-    chains = sketch.chains
-    return np.asarray((sketch.degree[chains.ends] == 1).all(1) & (chains.length_m < tidying.min_branch_m))
+def _of_chains(chains: Chains, links: pd.DataFrame) -> pd.DataFrame:
+    """A chain made of several that were matched apart takes the figures of its middle link by trips."""
+    sizes = np.diff(chains.offsets) - 1
+    typical = np.lexsort((links.trips, chains.of_link))[np.cumsum(sizes) - sizes + sizes // 2]
+    return turned(links.iloc[typical], chains.link_sense[typical])
+
+
+def _with_carriageways(sketch: Sketch, links: pd.DataFrame) -> tuple[Sketch, pd.DataFrame]:
+    chains = trace_chains(sketch.xy, sketch.links, sketch.stops_between(links.forward_right_m.notna().to_numpy()))
+    usage = _of_chains(chains, links)
+    sketch, copied = carriageways.divide(sketch, chains, usage[["forward_right_m", "backward_right_m"]].to_numpy())
+    links, flows = links.reset_index(drop=True), usage.iloc[chains.of_link[copied]]
+    forward, backward = (
+        links.iloc[copied].assign(
+            trips=flows[f"{way}_trips"].to_numpy(),
+            speed_kph=flows[f"{way}_speed_kph"].to_numpy(),
+            direction=sign * chains.link_sense[copied].astype(float),
+        )
+        for way, sign in (("forward", 1), ("backward", -1))
+    )
+    links.iloc[copied] = forward
+    return sketch, pd.concat([links, backward], ignore_index=True)
 
 
 def _cells(xy: Points) -> shapely.Geometry:

@@ -39,7 +39,7 @@ class Tr2rmMaps:
         fixes, pixels = fixes[inside], (rows * width + columns)[inside]
 
         def total(values: NDArray[np.generic] | None) -> NDArray[np.float64]:
-            return np.bincount(pixels, values, height * width).reshape(height, width).astype(float)  # type: ignore[arg-type]
+            return np.bincount(pixels, values, height * width).reshape(height, width).astype(float)
 
         count, speeds = total(None), self._speed_m_s[fixes]
         distance = np.zeros(height * width, np.uint8)

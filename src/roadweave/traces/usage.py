@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from roadweave.network.roads import Roads
-from roadweave.network.sketch import Flags, Floats
+from roadweave.network.sketch import Floats, Indexes
 
 # A pass counts if it covers half the edge, or this much of it.
 ENOUGH_M = 40.0
@@ -22,34 +22,39 @@ HASHES = 24
 
 
 def edge_usage(passes: pd.DataFrame, roads: Roads) -> pd.DataFrame:
-    """For each edge: `trips`, `speed_kph`, `is_varied`, and `direction`: 1 or -1 if one-way, 0 if two-way, or NaN."""
+    """A row for each edge.
+
+    Columns: `trips` and `speed_kph`, also with `forward_` and `backward_` before them; `is_varied`, if its trips
+    follow several routes; and `direction`: 1 or -1 if one-way, 0 if two-way, or NaN.
+    """
     count = len(roads.length_m)
     enough_m = np.minimum(ENOUGH_M, roads.length_m / 2)[passes.edge]
-    counted = (passes.high_m - passes.low_m >= enough_m).to_numpy()
+    counted = passes.high_m - passes.low_m >= enough_m
+    flows = {"": counted} | {f"{way}_": counted & (passes[f"{way}_m"] >= enough_m) for way in ("forward", "backward")}
 
-    def trips(chosen: Flags) -> pd.DataFrame:
+    def visits(chosen: pd.Series) -> pd.DataFrame:
         return passes.loc[chosen, ["edge", "trip"]].drop_duplicates()
 
-    def per_edge(visits: pd.DataFrame) -> Floats:
-        return np.bincount(visits.edge, minlength=count)  # type: ignore[return-value]
-
+    usage = pd.DataFrame({"is_varied": _shared_route(visits(counted), count) <= MAX_SHARED_ROUTE})
+    for prefix, chosen in flows.items():
+        speeds = (passes.speed_m_s[chosen].astype(float) * 3.6).groupby(passes.edge[chosen]).agg(["median", "count"])
+        usage[f"{prefix}trips"] = np.bincount(visits(chosen).edge, minlength=count)
+        usage[f"{prefix}speed_kph"] = speeds["median"].where(speeds["count"] >= MIN_SPEED_PASSES).round(1)
     forward, backward = (
-        per_edge(trips(counted & passes.is_sure & (passes[way] >= enough_m))) for way in ("forward_m", "backward_m")
+        np.bincount(visits(flows[way] & passes.is_sure).edge, minlength=count) for way in ("forward_", "backward_")
     )
-    visits = trips(counted)
-    is_varied = _shared_route(visits, count) <= MAX_SHARED_ROUTE
     rarer, both = np.minimum(forward, backward), forward + backward
-    one_way = is_varied & (both >= MIN_ONEWAY_TRIPS) & (rarer <= MAX_WRONG_WAY_SHARE * both)
+    one_way = usage.is_varied & (both >= MIN_ONEWAY_TRIPS) & (rarer <= MAX_WRONG_WAY_SHARE * both)
     two_way = (rarer >= MIN_TWO_WAY_TRIPS) & (rarer >= MIN_TWO_WAY_SHARE * both)
-    speeds = passes.speed_m_s[counted].groupby(passes.edge[counted]).agg(["median", "count"]).reindex(range(count))
-    return pd.DataFrame(
-        {
-            "trips": per_edge(visits),
-            "speed_kph": (speeds["median"].astype(float) * 3.6).where(speeds["count"] >= MIN_SPEED_PASSES).round(1),
-            "is_varied": is_varied,
-            "direction": np.select([one_way, two_way], [np.sign(forward - backward), 0], np.nan),
-        }
-    )
+    return usage.assign(direction=np.select([one_way, two_way], [np.sign(forward - backward), 0], np.nan))
+
+
+def turned(usage: pd.DataFrame, sense: Indexes) -> pd.DataFrame:
+    """Rows of usage as seen along other lines, which run the same way (1) or the other way (-1)."""
+    usage = usage.reset_index(drop=True)
+    names = {name: name.replace("forward_", "backward_") for name in usage if name.startswith("forward_")}
+    swapped = usage.rename(columns=names | {backward: forward for forward, backward in names.items()})
+    return usage.where(pd.Series(sense > 0), swapped, axis=0).assign(direction=usage.direction * sense)
 
 
 def _shared_route(visits: pd.DataFrame, edge_count: int) -> Floats:

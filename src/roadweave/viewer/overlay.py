@@ -13,14 +13,15 @@ from roadweave.imagery.files import OUTPUT_TAG
 from roadweave.imagery.scene import Scene
 from roadweave.network.road_network import RoadNetwork
 
-# Okabe and Ito's yellow, sky blue and vermilion, which colour-blind readers can tell apart.
-FOUND, BRIDGED, JUNCTION = (240, 228, 66), (86, 180, 233), (213, 94, 0)
+# Okabe and Ito's yellow, sky blue, reddish purple and vermilion, which colour-blind readers can tell apart.
+FOUND, JUNCTION = (240, 228, 66), (213, 94, 0)
+BY_SOURCE = {"bridged": (86, 180, 233), "gps": (204, 121, 167)}
 CASING = (30, 30, 30)
 SUBPIXEL_BITS = 4
 
 
 def write_overlay(scene: Scene, network: RoadNetwork, path: Path) -> None:
-    """Save a PNG of the scene's whole grid: roads in yellow, bridged links in blue, junctions as dots."""
+    """Save a PNG of the scene's whole grid: roads in yellow, pink if only traces show them, blue if bridged."""
     grid = scene.mosaic.grid
     picture = cv2.cvtColor(scene.read(grid.whole), cv2.COLOR_RGBA2RGB)
 
@@ -30,7 +31,7 @@ def write_overlay(scene: Scene, network: RoadNetwork, path: Path) -> None:
     for line, source in zip(
         shapely.transform(network.edges.geometry.to_numpy(), to_pixels), network.edges.source, strict=True
     ):
-        colour = BRIDGED if source == "bridged" else FOUND
+        colour = BY_SOURCE.get(source, FOUND)
         for ink, width_px in ((CASING, 4), (colour, 2)):
             cv2.polylines(picture, [np.array(line.coords, np.int32)], False, ink, width_px, cv2.LINE_AA, SUBPIXEL_BITS)
     junctions = network.nodes.geometry[network.nodes.kind == "junction"]

@@ -1,10 +1,13 @@
 """CSV, TSV and their kin, compressed or not, and GeoLife's `.plt`."""
 
 import csv
+import io
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.csv
@@ -12,9 +15,9 @@ import pyarrow.csv
 from roadweave.errors import InputError
 from roadweave.traces.readers.columns import Batch, NamedColumns, find_roles, has_coordinates, no_coordinates
 
-HEAD_BYTES = 2**16
-# Also the longest row.
-BLOCK_BYTES = 2**23
+HEAD_CHARS = 2**16
+BLOCK_CHARS = 2**23
+MAX_LINES_IN_CELL = 20
 MAX_TEXT_BYTES = 2**36
 MAX_TITLE_LINES = 50
 # In this order, since a decimal comma splits a semicolon file evenly too.
@@ -33,24 +36,31 @@ class Layout:
     headers: list[str]
 
 
-def read_head(path: Path) -> str:
-    """A file's first lines, decompressed."""
-    with pa.input_stream(path) as stream:
-        head = stream.read(HEAD_BYTES)
-    return str(head.decode("utf-8-sig", "replace"))
+def open_text(path: Path) -> IO[str]:
+    """A file as text, decompressed if its suffix says so."""
+    return io.TextIOWrapper(pa.input_stream(path), "utf-8-sig", "replace")
 
 
-def require_within_limit(read_bytes: int, path: Path) -> None:
-    """Refuse text that goes on and on."""
-    if read_bytes > MAX_TEXT_BYTES:
-        raise InputError(f"{path.name} holds over {MAX_TEXT_BYTES // 2**30} GiB of text, the limit; split it by area.")
+def blocks_of_lines(file: IO[str], path: Path) -> Iterator[str]:
+    """The rest of a file, in blocks that end with a line, and outside quotation marks where they can."""
+    read_chars = 0
+    while block := file.read(BLOCK_CHARS):
+        block += file.readline(BLOCK_CHARS)
+        for _ in range(MAX_LINES_IN_CELL):
+            if block.count('"') % 2 == 0 or not (line := file.readline(BLOCK_CHARS)):
+                break
+            block += line
+        if (read_chars := read_chars + len(block)) > MAX_TEXT_BYTES:
+            raise InputError(f"{path.name} holds over {MAX_TEXT_BYTES >> 30} GiB of text, the limit; split it by area.")
+        # Some loggers pad their cells with zero bytes.
+        yield block.replace("\0", "")
 
 
 def read_delimited(path: Path, head: str, named: NamedColumns) -> Iterator[Batch]:
     """A table under any title, with or without a header."""
-    if "\0" in head[:1000]:
+    if "\0" in head[:6]:
         raise InputError(f"{path.name} is not UTF-8 text; save it as CSV UTF-8, Parquet, GPX or a vector file.")
-    return _batches(path, _find_layout(head, named, path.name))
+    return _batches(path, _find_layout(head.replace("\0", ""), named, path.name))
 
 
 def read_geolife(path: Path) -> Iterator[Batch]:
@@ -61,7 +71,7 @@ def read_geolife(path: Path) -> Iterator[Batch]:
 
 
 def _find_layout(head: str, named: NamedColumns, file_name: str) -> Layout:
-    lines = head.replace("\r\n", "\n").replace("\r", "\n").split("\n")[: 4 * MAX_TITLE_LINES]
+    lines = head.split("\n")[: 4 * MAX_TITLE_LINES]
     tables = {mark: [next(csv.reader([line], delimiter=mark), []) for line in lines] for mark in DELIMITERS}
     widths = {mark: _usual_width(rows) for mark, rows in tables.items()}
     failure = None
@@ -76,8 +86,9 @@ def _find_layout(head: str, named: NamedColumns, file_name: str) -> Layout:
                 failure = failure or (error if len(row) > 1 else None)
                 continue
             places = [row[positions[role]] for role in ("lon", "lat", "lonlat", "latlon") if role in positions]
-            if has_coordinates(positions) and all(place.strip() for place in places):
-                is_data = all(sum(map(str.isdigit, place)) > 1 for place in places)
+            is_data = all(re.search(r"\d[.,]\d", place) for place in places)
+            # POINT(41.9 12.5) in a row of data is no header, and does not say which number is the latitude.
+            if has_coordinates(positions) and all(map(str.strip, places)) and (has_coordinates(named) or not is_data):
                 width = max(widths[mark], *(position + 1 for position in positions.values()))
                 return Layout(mark, number + (not is_data), width, positions, [""] * len(row) if is_data else row)
     mark = next((mark for mark in DELIMITERS if widths[mark] > 1), ",")
@@ -93,47 +104,43 @@ def _usual_width(rows: list[list[str]]) -> int:
 
 
 def _batches(path: Path, layout: Layout) -> Iterator[Batch]:
-    ragged: list[str] = []
-
-    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        ragged.append(row.text)
-        return "skip"
-
-    wanted = sorted({str(position) for position in layout.positions.values()})
     headers = {role: "".join(layout.headers[position:][:1]) for role, position in layout.positions.items()}
+    with open_text(path) as file:
+        for _ in range(layout.lines_before):
+            file.readline(HEAD_CHARS)
+        for block in blocks_of_lines(file, path):
+            rows, unreadable = _even_rows(block, layout), 0
+            if rows is None:
+                rows, unreadable = _uneven_rows(block, layout, path.name)
+            columns = {role: rows[str(position)].combine_chunks() for role, position in layout.positions.items()}
+            yield Batch(columns, headers, unreadable_rows=unreadable)
 
-    def batch_of(rows: pa.RecordBatch, unreadable_rows: int = 0) -> Batch:
-        columns = {role: rows[str(position)] for role, position in layout.positions.items()}
-        return Batch(columns, headers, unreadable_rows=unreadable_rows)
 
-    names = list(map(str, range(layout.width)))
-    with (
-        pa.input_stream(path) as stream,
-        pyarrow.csv.open_csv(
-            stream,
-            pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=BLOCK_BYTES, skip_rows=layout.lines_before, column_names=names
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=set_aside
-            ),
+def _even_rows(block: str, layout: Layout) -> pa.Table | None:
+    """A block whose rows all have the usual width; None for any other."""
+    quotes, wanted = block.count('"'), sorted(set(map(str, layout.positions.values())))
+    if quotes % 2:
+        return None
+    try:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(block.encode()),
+            pyarrow.csv.ReadOptions(column_names=list(map(str, range(layout.width)))),
+            pyarrow.csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=quotes > 0),
             pyarrow.csv.ConvertOptions(
-                check_utf8=False,
-                column_types=dict.fromkeys(wanted, pa.string()),
-                include_columns=wanted,
-                strings_can_be_null=True,
+                column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted, strings_can_be_null=True
             ),
-        ) as blocks,
-    ):
-        for count, rows in enumerate(blocks):
-            require_within_limit(count * BLOCK_BYTES, path)
-            yield batch_of(rows)
-    # Some writers leave out empty cells at a row's end, or add some. A row with other faults is not guessed at.
-    if any("\n" in text.strip() for text in ragged):
-        raise InputError(f"{path.name} has a quotation mark that is never closed; remove it or close it.")
-    needed = max(layout.positions.values()) + 1
-    cells = list(csv.reader(filter(str.strip, ragged), delimiter=layout.delimiter))
-    whole = [row for row in cells if len(row) >= needed and not any(row[max(layout.width, len(layout.headers)) :])]
-    if cells:
-        columns = {name: pa.array([row[int(name)] or None for row in whole], pa.string()) for name in wanted}
-        yield batch_of(pa.record_batch(columns), len(cells) - len(whole))
+        )
+    except pa.ArrowInvalid:
+        return None
+
+
+def _uneven_rows(block: str, layout: Layout, file_name: str) -> tuple[pa.Table, int]:
+    """Some writers leave out empty cells at a row's end, or add some. Rows with other faults are only counted."""
+    try:
+        cells = [row for row in csv.reader(io.StringIO(block), delimiter=layout.delimiter, strict=True) if any(row)]
+    except csv.Error:
+        raise InputError(f"{file_name} has a quotation mark that is never closed; remove it or close it.") from None
+    needed, most = max(layout.positions.values()) + 1, max(layout.width, len(layout.headers))
+    whole = [row for row in cells if len(row) >= needed and not any(row[most:])]
+    columns = {str(at): pa.array([row[at] or None for row in whole], pa.string()) for at in layout.positions.values()}
+    return pa.table(columns), len(cells) - len(whole)

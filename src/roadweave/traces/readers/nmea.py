@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from roadweave.traces.readers.columns import Batch
-from roadweave.traces.readers.delimited import BLOCK_BYTES, require_within_limit
+from roadweave.traces.readers.delimited import blocks_of_lines, open_text
 
 SENTENCE = re.compile(r"\$([A-Z]{2}(?:RMC|GGA),[-+.,\w]{20,160})(?:\*([0-9A-Fa-f]{2}))?", re.ASCII)
 POSITION = re.compile(r"(\d\d)(\d\d)(\d\d(?:\.\d+)?),(?:A,)?(\d\d)(\d\d\.\d+),([NS]),(\d{2,3})(\d\d\.\d+),([EW]),(.*)")
@@ -20,14 +20,10 @@ REAL_FIXES = tuple("12345")
 
 def read_nmea(path: Path) -> Iterator[Batch]:
     """One receiver's log. Sentences that fail their checksum, or report no fix, are counted as unreadable."""
-    read_bytes, rest, date = 0, "", None
-    with pa.input_stream(path) as stream:
-        while rest or not read_bytes:
-            block = stream.read(BLOCK_BYTES)
-            require_within_limit(read_bytes := read_bytes + len(block) + 1, path)
-            text = rest + block.decode("latin-1")
-            cut = max(text.rfind("$"), len(text) - 200) if len(block) == BLOCK_BYTES else len(text)
-            rows, rest = [_parse(*sentence) for sentence in SENTENCE.findall(text[:cut])], text[cut:]
+    date = None
+    with open_text(path) as file:
+        for block in blocks_of_lines(file, path):
+            rows = [_parse(*sentence) for sentence in SENTENCE.findall(block)]
             table = pd.DataFrame(filter(None, rows), columns=["time", "lon", "lat", "date", "elevation"])
             # The two sentences of one instant share a time; only RMC has the date, and only GGA the elevation.
             table = table.groupby((table.time.diff() != 0).cumsum()).first()

@@ -13,7 +13,8 @@ Floats = NDArray[np.float64]
 DECIMAL = r"\d+\.?\d*(?:[eE][-+]?\d+)?|\.\d+"
 ANGLE = (
     rf"^(?P<before>[NSEW]?) *(?P<sign>[-+]?)(?P<degrees>{DECIMAL}) *[°º]?"
-    rf"(?: *(?P<minutes>\d+\.?\d*) *['\x{{2032}}\x{{2019}}])?(?: *(?P<seconds>\d+\.?\d*) *(?:''|[\"\x{{2033}}\x{{201d}}]))? *(?P<after>[NSEW]?)$"
+    r"(?: *(?P<minutes>\d+\.?\d*) *['\x{2032}\x{2019}])?"
+    r"(?: *(?P<seconds>\d+\.?\d*) *(?:''|[\x22\x{2033}\x{201d}]))? *(?P<after>[NSEW]?)$"
 )
 
 
@@ -60,7 +61,7 @@ def part(matches: pa.Array, name: str, missing: float = np.nan) -> Floats:
 
 
 def vertices(column: pa.Array) -> tuple[Floats, NDArray[np.integer[Any]], NDArray[np.bool_]]:
-    """The (n, 3) coordinates in a column of WKB, WKT or lists of pairs; each one's row; and whether it starts a line."""
+    """The (n, 3) coordinates in a column of WKB, WKT or lists of pairs; their rows; and which start a line."""
     is_binary = column.type in (pa.binary(), pa.large_binary())
     if is_binary or pc.any(pc.match_substring_regex(column.cast(pa.string()), r"(?i)POINT|LINESTRING")).as_py():
         parse = shapely.from_wkb if is_binary else shapely.from_wkt
