@@ -84,6 +84,10 @@ def test_disorder_and_wild_fixes_change_nothing(traces, plain, command, tmp_path
     assert "Fixes dropped: 1 at (0, 0), 1 far from the rest, 50 repeated, 1 impossibly fast." in err
 
 
+def test_a_recurring_fault_is_no_second_place(traces):
+    assert roadweave.extract(gps=traces.assign(lon=traces.lon * (traces.index % 40 != 7))).crs == UTM
+
+
 def test_a_vehicle_id_alone_is_split_into_trips(traces, plain):
     found = roadweave.extract(gps=traces.drop(columns="trip_id").assign(vehicle_id=traces.time // 4000 % 3))
     assert edge_at(found, 450, 700).trips == edge_at(plain, 450, 700).trips == 16

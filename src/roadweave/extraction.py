@@ -73,12 +73,16 @@ def extract(
         overwrite: Replace outputs that hold more than roadweave's own work.
 
     Returns:
-        The network, in the imagery's CRS or the traces' UTM zone; in EPSG:4326 if the files show several far-apart places.
+        The network, in the imagery's CRS or the traces' UTM zone; in EPSG:4326 for several far-apart places.
     """
     require_choice("--quality", quality, QUALITIES)
     require_between("--max-shift", max_shift_m, 0, 10_000)
     if imagery is None and gps is None:
         raise InputError("There is nothing to map; name some imagery, or traces with --gps.")
+    if imagery is None and (crs or bands or pixel_size_m):
+        raise InputError("--crs, --bands and --pixel-size are for imagery; give the CRS of traces with --gps-crs.")
+    if gps is None and (columns or gps_crs):
+        raise InputError("--columns and --gps-crs are for traces; name those with --gps.")
     job = Job(output, probability, None if area is None else read_area(area), repair, workers, window_px, overwrite)
     model = Model.open(model)
     manifest, precision = model.manifest, choose_precision(model, precision)

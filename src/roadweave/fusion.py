@@ -23,6 +23,7 @@ from roadweave.network.build import Settings
 from roadweave.network.probability import DECODED, UNOBSERVED, Estimate, Ground, ProbabilityRaster
 from roadweave.network.road_network import RoadNetwork
 from roadweave.network.skeleton import observed_ground
+from roadweave.network.tidy import Tidying
 from roadweave.pipeline import Job, names_of
 from roadweave.traces.alignment import measure_offset
 from roadweave.traces.feature_sets import FeatureSet, feature_set_of
@@ -36,6 +37,8 @@ log = logging.getLogger(__name__)
 
 # The fused probability never falls below this share of the imagery's own, so traces cannot erase a clear road.
 IMAGERY_FLOOR = 0.7
+# A faint road from traces is a quiet one, and the trips judge it better than its probability does.
+KEEP_FAINT = Tidying(min_dangling_probability=0, min_fragment_probability=0)
 # Probability from traces is published this near the roads that were kept.
 PUBLISHED_WITHIN_M = 12
 
@@ -107,7 +110,8 @@ class Fusion:
         maps = self.features.prepare(ground.fixes, ground.grid.pixel_size_m)
         raster = self.job.estimate(scratch / "traces.tif", ground, partial(self.predictor.with_traces, maps, None))
         testimony = Testimony(ground.fixes, self.job.cores, self.options.keep_private, counts=self.counts)
-        network = self.job.build(raster, Settings(self.thresholds["road_from_traces"]), crs, testimony)
+        settings = Settings(self.thresholds["road_from_traces"], tidying=KEEP_FAINT)
+        network = self.job.build(raster, settings, crs, testimony)
         return network, self._published(raster, None, ground, network)
 
     def map_both(

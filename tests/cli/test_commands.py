@@ -22,7 +22,14 @@ def test_demo_leaves_a_network_and_a_picture_and_can_run_again(command, tmp_path
         status, out, _ = command("demo", "-o", "first try")
         assert status == 0
     assert re.search(r"roads\.gpkg: 4\.\d km of road, \d+ junctions, 1 connected part, in \d+\.\d s", out)
-    assert sorted(path.name for path in (tmp_path / "first try").iterdir()) == ["overlay.png", "roads.gpkg", "town.tif"]
+    assert sorted(path.name for path in (tmp_path / "first try").iterdir()) == [
+        "overlay.png",
+        "roads.gpkg",
+        "town.tif",
+        "traces.csv",
+    ]
+    assert re.search(r"2\d\d m that only the traces show", out)
+    assert (np.array(Image.open(tmp_path / "first try/overlay.png")) == (204, 121, 167)).all(-1).sum() > 200
     assert (np.array(Image.open(tmp_path / "first try/overlay.png")) == (240, 228, 66)).all(-1).sum() > 4000
 
 
@@ -44,7 +51,14 @@ def test_vectorize_notes_an_empty_result(command, tmp_path):
     [
         ("extract gone.tif -o roads.gpkg", "gone.tif"),
         ("extract a.tif", "--output"),
-        ("extract -o roads.gpkg", "IMAGES"),
+        ("extract -o roads.gpkg", "--gps"),
+        ("extract --gps gone.csv -o roads.gpkg", "gone.csv"),
+        ("extract --gps a.tif -o roads.gpkg", "a.tif"),
+        ("extract --gps a.tif -o roads.gpkg --crs EPSG:3857", "--gps-crs"),
+        ("extract --gps a.tif -o roads.gpkg --gps-crs mars", "mars"),
+        ("extract --gps a.tif -o roads.gpkg --columns lon,lat", "--columns"),
+        ("extract a.tif -o roads.gpkg --columns lon=1", "--gps"),
+        ("train . -o model --trace-maps tr2rm", "--simulate-traces"),
         ("extract a.tif -o roads.shp", "roads.shp"),
         ("extract a.tif -o a.tif/roads.gpkg", "a.tif"),
         ("extract a.tif -o roads.gpkg --bands red", "--bands"),
@@ -94,7 +108,7 @@ def test_write_that_fails_leaves_nothing(town_image, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace, which also sees native libraries' sockets")
-def test_default_run_opens_no_socket(town_image, tmp_path):
+def test_default_run_opens_no_socket(tmp_path):
     # onnxruntime keeps quiet by itself when it believes that it is in CI.
     environment = {name: value for name, value in os.environ.items() if name in ("PATH", "LANG")}
     environment["HOME"] = str(tmp_path)
@@ -105,4 +119,4 @@ def test_default_run_opens_no_socket(town_image, tmp_path):
         return re.findall(r"(?:socket|connect|bind)\(.*", (tmp_path / "trace").read_text())
 
     assert sockets("-c", "import socket; socket.socket()")
-    assert sockets("-m", "roadweave", "extract", town_image, "-o", tmp_path / "roads.gpkg") == []
+    assert sockets("-m", "roadweave", "demo", "-o", tmp_path / "demo") == []

@@ -1,18 +1,35 @@
+from dataclasses import replace
+
 import geopandas as gpd
 import numpy as np
 import pytest
 import timm
 import torch
-from drawing import SOUTH, UTM, WEST, agreement, draw, line, north_up, ramp_picture, reproject_raster, write_raster
+from drawing import (
+    SOUTH,
+    UTM,
+    WEST,
+    agreement,
+    draw,
+    line,
+    local,
+    north_up,
+    ramp_picture,
+    reproject_raster,
+    write_raster,
+)
+from driving import drive, in_metres
 
 import roadweave
 from roadweave.learning import loop
 from roadweave.learning.architectures import ARCHITECTURES
 from roadweave.learning.checkpoint import Checkpoint, Clock
 from roadweave.learning.crops import CropSampler
+from roadweave.learning.fleets import Fleets
 from roadweave.learning.optimiser import Optimiser
 from roadweave.learning.painting import paint_roads
 from roadweave.learning.tiles import Reading, hold_out, load_tiles, load_tiles_with_roads
+from roadweave.traces.feature_sets import FEATURE_SETS
 
 
 def write_pair(folder, index, pixel_m=1.0, **profile):
@@ -52,6 +69,41 @@ def test_training_learns_and_extract_runs_its_folder(command, folder, tmp_path, 
     found = roadweave.extract("unseen/images/99.tif", model="model")
     true = roadweave.vectorize(write_raster(tmp_path / "true.tif", write_pair(tmp_path / "unseen", 99)))
     assert agreement(found.edges.union_all(), true.edges.union_all()) > 0.9
+
+
+def test_simulated_traces_teach_a_model_to_map_without_imagery(command, folder, steady_clock):
+    assert command("train", folder, "-o", "model", "--minutes", 3, "--simulate-traces")[0] == 0
+    manifest = roadweave.Model.open("model").manifest
+    assert (manifest.trace_feature_version, manifest.training["traces"]["simulated"]) == (1, True)
+    assert manifest.training["pixel_f1"]["int8"]["data with traces"] > 0.7
+    road = line((0, 0), (500, 100), (600, 600))
+    assert agreement(local(roadweave.extract(gps=drive([road], repeat=20), model="model").edges), road, 8) > 0.8
+
+
+def test_real_traces_and_tr2rm_maps_are_trained_on_and_recorded(command, folder, steady_clock, monkeypatch):
+    drive([line((0, 150), (300, 150))], repeat=200, interval_s=1, speed_m_s=3).to_csv("a.csv")
+    batch, drawn = CropSampler.batch, []
+    monkeypatch.setattr(CropSampler, "batch", lambda *args: drawn.append(batch(*args)) or drawn[-1])
+    assert command("train", folder, "-o", "model", "--minutes", 0.2, "--gps", "a.csv", "--trace-maps", "tr2rm")[0] == 0
+    manifest = roadweave.Model.open("model").manifest
+    assert manifest.trace_feature_version == 2
+    assert manifest.training["traces"] == {"maps": "tr2rm", "simulated": False, "files": 1}
+    crops = np.concatenate([channels for channels, _ in drawn])
+    sources = {(bool(crop[..., :3].any()), bool(crop[..., 4:7].any())) for crop in crops}
+    assert sources >= {(True, False), (True, True), (False, True)}
+    assert command("extract", "--gps", "a.csv", "--model", "model", "-o", "roads.gpkg")[0] == 0
+
+
+def test_without_imagery_only_the_driven_roads_are_targets(tmp_path):
+    driven, quiet = line((0, 100), (400, 100)), line((0, 300), (400, 300))
+    write_raster(tmp_path / "images/a.tif", ramp_picture(400, 400))
+    write_raster(tmp_path / "masks/a.tif", draw(driven, quiet))
+    (tile,) = load_tiles(tmp_path, Reading())
+    fixes = in_metres(drive([driven], repeat=100))
+    tile = replace(tile, fixes=fixes.moved(fixes.xy * (1, -1) + (0, 400)))
+    town = Fleets([tile], [], FEATURE_SETS["relative"], 1, simulated=False).alone(256, np.random.default_rng(0))
+    assert (town.road[150, 20:180].min(), town.road[:140].max(), town.rgba.max()) == (255, 0, 0)
+    assert town.traces[150, 20:180, 2].min() > 100
 
 
 def test_interrupted_fine_tuning_resumes_and_records_its_origin(command, folder, tmp_path, steady_clock, monkeypatch):

@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 
 import numpy as np
@@ -13,7 +14,9 @@ from roadweave.traces.fixes import Fixes
 
 def cleaned(xy, time_s):
     counts = Counter()
-    return clean(Fixes.of(np.array(xy, float), np.array(time_s, float), np.zeros(len(xy))), counts), +counts
+    return clean(Fixes.of(np.array(xy, float), np.array(time_s, float), np.zeros(len(xy))), counts), {
+        reason: count for reason, count in counts.items() if count and "steps" not in reason
+    }
 
 
 def eastwards(*metres):
@@ -75,6 +78,8 @@ def test_every_fix_is_kept_or_counted_and_every_step_is_possible(rows, random):
         fixes = clean(Fixes.of(np.c_[x, x], time_s, trip), counts := Counter())
         results.append(np.c_[fixes.trip, fixes.time_s, fixes.xy].tolist())
     assert results[0] == results[1]
-    assert len(fixes) + sum(count for reason, count in counts.items() if not reason.startswith("at ")) == len(rows)
+    assert len(fixes) + sum(count for reason, count in counts.items() if not re.search("^at |steps", reason)) == len(
+        rows
+    )
     within = np.diff(fixes.trip) == 0
     assert (np.hypot(*np.diff(fixes.xy, axis=0).T) <= 30 + 70 * np.diff(fixes.time_s))[within].all()

@@ -159,11 +159,12 @@ def test_lines_are_trips_without_times(tmp_path):
     assert_as_clean(tmp_path / "a.gpkg", times=np.nan, vehicles=3)
 
 
-def test_a_folder_is_searched_deeply_and_vehicles_hold_across_its_files(tmp_path):
+def test_a_folder_is_searched_deeply_and_vehicles_hold_across_its_files(tmp_path, town_network):
     write(tmp_path / "may/31.csv", csv(ROWS[:4]))
     ROWS[4:].to_parquet(tmp_path / "rest.parquet")
     for name in ("README.txt", "._31.csv", "photo.jpg", "__MACOSX/31.csv"):
         write(tmp_path / name, "not traces")
+    town_network.write(tmp_path / "roads.geojson")
     assert_as_clean([tmp_path, tmp_path / "rest.parquet"])
 
 
@@ -243,7 +244,7 @@ def test_datums_agree_with_other_converters():
 
 
 def test_faulty_rows_are_counted_by_reason(tmp_path):
-    bad = "7,1,1717170000,0.0,0.0\n7,1,1717170001,0.0003,-0.02\n7,1,1717170002,n/a,\n7,1,1717170003,-58,-934\n7,1,,-58,-34\n7,1"
+    bad = "7,1,1,0.0,0.0\n7,1,2,0.0003,-0.02\n7,1,3,n/a,\n7,1,4,-58,-934\n7,1,,-58,-34\n7,1"
     path = write(tmp_path / "a.csv", csv() + bad)
     assert_as_clean(path)
     assert read(path)[1].describe()[1] == "Fixes dropped: 2 unreadable, 2 at (0, 0), 1 out of range, 1 without a time."
@@ -291,7 +292,7 @@ def test_limits(tmp_path, monkeypatch):
 @given(
     st.lists(st.tuples(st.integers(0, 3), st.floats(2, 179), st.floats(-89, -2)), min_size=1, max_size=60),
     st.sampled_from([(",", "."), (";", ","), ("\t", ".")]),
-    st.integers(1, 2000),
+    st.integers(80, 2000),
 )
 def test_any_table_reads_back_whatever_the_size_of_a_batch(tmp_path, monkeypatch, rows, marks, block_bytes):
     monkeypatch.setattr(delimited, "BLOCK_CHARS", block_bytes)

@@ -19,7 +19,7 @@ from roadweave.network.build import Settings, build_network
 from roadweave.network.probability import ProbabilityRaster, encode
 from roadweave.network.roads import Roads
 from roadweave.simulation.streets import Streets
-from roadweave.traces import passes, testimony
+from roadweave.traces import fixes, passes, testimony
 from roadweave.traces.cleaning import clean
 
 SIZE_M = 1000
@@ -35,15 +35,15 @@ def network(tmp_path):
         raster = ProbabilityRaster(tmp_path / "p.tif", grid, [grid.whole])
         raster.write([encode(draw(*roads, size_m=SIZE_M), np.ones((SIZE_M, SIZE_M), bool))])
         frame = pd.concat(frames, ignore_index=True)
-        fixes = in_metres(frame)
-        fixes = type(fixes)(
-            fixes.xy * (1, -1) + (0, SIZE_M),
-            fixes.time_s,
-            fixes.trip,
+        plain = in_metres(frame)
+        raw = fixes.Fixes(
+            plain.xy * (1, -1) + (0, SIZE_M),
+            plain.time_s,
+            plain.trip,
             pd.factorize(frame.vehicle_id)[0],
             frame.get("height", frame.time * np.nan).to_numpy(),
         )
-        witness = testimony.Testimony(clean(fixes, Counter()), 1, keep_private)
+        witness = testimony.Testimony(clean(raw, Counter()), 1, keep_private)
         built = build_network(raster, Settings(0.5), grid.crs, 1, witness)
         assert_routable(built)
         built.provenance.update(witness.counts)
@@ -163,6 +163,28 @@ def test_only_the_last_vehicles_own_stretch_is_cut_from_a_shared_dead_end(networ
     assert found.edges.total_bounds[2] - WEST == pytest.approx(595, abs=20)
 
 
+def test_a_guessed_link_does_not_save_a_drive(network):
+    behind, drive_way = line((50, 670), (950, 670)), line((500, 500), (500, 660))
+    found = network(
+        [EAST, behind, drive_way], drive([EAST, behind], repeat=5), drive([line((500, 500), (500, 630))], seed=1)
+    )
+    assert (found.part_count, found.provenance["private"]) == (2, 1)
+
+
+@pytest.mark.parametrize(("apart_m", "trips", "stays"), [(35, 2, False), (35, 20, True), (150, 2, True)])
+def test_a_rare_line_beside_a_busy_road_is_its_stray(network, apart_m, trips, stays):
+    beside = line((200, 500), (260, 500 + apart_m), (740, 500 + apart_m), (800, 500))
+    found = network([EAST, beside], drive([EAST], repeat=100), drive([beside], repeat=trips, seed=1))
+    assert (edge_at(found, 500, 500 + apart_m) is not None) == stays
+
+
+@pytest.mark.parametrize(("speed_m_s", "stays"), [(2.5, False), (8, True)])
+def test_aisles_where_trips_crawl_to_their_end_are_a_car_park(network, speed_m_s, stays):
+    aisles = [line((500, 500), (500, 540), (x, 540), (x, 620), (500, 620)) for x in (440, 470, 530, 560)]
+    found = network([EAST, *aisles], drive([EAST], repeat=30), drive(aisles, repeat=8, speed_m_s=speed_m_s, seed=1))
+    assert (edge_at(found, 440, 580) is not None) == stays
+
+
 def test_a_through_road_of_one_vehicle_stays(network):
     bypass = line((300, 500), (300, 700), (700, 700), (700, 500))
     found = network([EAST, bypass], drive([EAST], repeat=5), drive([bypass], seed=1))
@@ -171,7 +193,7 @@ def test_a_through_road_of_one_vehicle_stays(network):
 
 @given(st.integers(0, 1000), st.sampled_from([1, 4, 12]), st.integers(20, 3000))
 def test_matching_finds_the_streets_driven_in_order_whatever_the_batch(monkeypatch, seed, interval_s, batch):
-    monkeypatch.setattr(passes, "FIXES_PER_BATCH", batch)
+    monkeypatch.setattr(fixes, "FIXES_PER_BATCH", batch)
     stubs = [line((at, end), (at, end + out)) for at, (end, out) in product(AT_M, ((100, -40), (900, 40)))]
     roads, routes = Roads(Streets.from_lines(GRID + stubs).chains), taxi_routes(8, seed=seed)
     found = passes.find_passes(roads, in_metres(drive(routes, interval_s=interval_s, seed=seed)).merged(25), 1)

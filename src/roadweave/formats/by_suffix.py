@@ -64,6 +64,15 @@ def read_if_untouched(path: Path) -> RoadNetwork | None:
     return network if record.get("sha256") == checksum(network) else None
 
 
+def is_network(path: Path) -> bool:
+    """Whether roadweave wrote a file, edited since or not."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return "format_version" in FORMATS[path.suffix.lower()].read_record(path)
+    except UNREADABLE:
+        return False
+
+
 def _holds_only_our_work(path: Path) -> bool:
     is_geopackage = FORMATS[path.suffix.lower()] is geopackage
     return read_if_untouched(path) is not None and not (is_geopackage and geopackage.has_other_tables(path))

@@ -84,7 +84,7 @@ class RasterFile:
         except RasterioError as error:
             raise InputError(
                 f"{self.name} cannot be read, since it is truncated, damaged, missing a part or not an image; "
-                "copy or export it again."
+                "copy or export it again, or give GPS traces with --gps."
             ) from error
 
 

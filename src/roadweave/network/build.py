@@ -72,8 +72,9 @@ def build_network(
     if settings.repair:
         on_boundary = boundary.ends_on(sketch)
         sketch = bridge_gaps(sketch, lambda xy: raster.sample(xy / pixel_size_m, workers), on_boundary, settings.repair)
-        sketch = witness.link(sketch, boundary.ends_on(sketch)) if witness else sketch
     sketch = tidy.prune_spurs(sketch, tidying.min_branch_m)
+    if witness and settings.repair:
+        sketch = witness.link(sketch, boundary.ends_on(sketch))
     sketch = tidy.prune_spurs(tidy.drop_weak_branches(sketch, tidying), tidying.min_branch_m)
     sketch = tidy.drop_small_loops(merge_junctions(sketch, settings.junctions), tidying)
     sketch = place_junctions(sketch, settings.junctions)

@@ -1,4 +1,4 @@
-"""A network made ready for measuring and matching: in metres, clipped, with one edge from each junction or end to the next."""
+"""A network for measuring and matching: in metres, with one edge from each junction or end to the next."""
 
 from dataclasses import dataclass
 from functools import cached_property

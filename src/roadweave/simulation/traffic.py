@@ -43,6 +43,8 @@ class Fleet:
     jitter_m: float = 1.0
     # Patches of tall buildings, where the drift is several times as large.
     canyons: int = 0
+    # The share of trips whose receiver wanders off by tens of metres, smoothly and for minutes.
+    astray: float = 0.0
     outliers: float = 0.005
     depots: int = 0
     shift_m: tuple[float, float] = (0.0, 0.0)
@@ -56,9 +58,9 @@ def random_fleet(road_km: float, rng: np.random.Generator) -> Fleet:
         return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
     walking, fixed_routes = rng.random() < 0.07, rng.random() < 0.45
-    interval_s = between(*[(1, 8), (8, 25), (25, 65), (65, 120)][rng.choice(4, p=[0.25, 0.2, 0.52, 0.03])])
+    interval_s = between(*[(1, 8), (8, 25), (25, 65), (65, 120)][rng.choice(4, p=[0.33, 0.17, 0.47, 0.03])])
     routes = max(1, round(road_km * between(0.1, 1.5))) if fixed_routes else 400
-    trips = routes * between(1, 25) if fixed_routes else road_km * between(0.3, 25)
+    trips = routes * between(1, 80) if fixed_routes else road_km * between(0.3, 25)
     if not fixed_routes and interval_s > 25 and rng.random() < 0.4:
         trips = road_km * between(25, 1500)
     return Fleet(
@@ -66,7 +68,7 @@ def random_fleet(road_km: float, rng: np.random.Generator) -> Fleet:
         routes=min(routes, max(2, round(trips))),
         hubs=int(between(6, 40)),
         calls=int(rng.integers(2, 6)),
-        unevenness=rng.uniform(0.3, 1.8),
+        unevenness=rng.uniform(0.3, 2.2),
         shunned=rng.uniform(0.05, 0.4),
         speed_m_s=rng.uniform(1, 2) if walking else between(4, 14),
         wait_s=between(0.5, 8),
@@ -76,8 +78,9 @@ def random_fleet(road_km: float, rng: np.random.Generator) -> Fleet:
         lane_m=rng.uniform(0.5, 3.5) * rng.choice([-1, 1]),
         drift_m=between(1.5, 8),
         drift_s=between(8, 120),
-        jitter_m=between(0.4, 3),
+        jitter_m=between(0.15, 3),
         canyons=int(rng.poisson(0.7)),
+        astray=between(0.003, 0.12),
         outliers=between(0.0005, 0.03),
         depots=int(rng.poisson(1.2)),
         shift_m=tuple(rng.normal(0, between(0.3, 3), 2)),
@@ -188,14 +191,21 @@ def _received(fixes: Fixes, fleet: Fleet, rng: np.random.Generator) -> Fixes:
     count = len(fixes)
     if not count:
         return fixes
-    knot = np.r_[0, np.cumsum(np.where(fixes.joined(), np.minimum(np.diff(fixes.time_s) / fleet.drift_s, 2), 2))]
-    knots = rng.normal(0, 1.2, (int(knot[-1]) + 2, 2))
-    drift: Points = np.column_stack([np.interp(knot, np.arange(len(axis)), axis) for axis in knots.T])
-    scale = np.exp(rng.normal(-0.1, 0.35, fixes.trip.max() + 1))[fixes.trip]
+
+    def drift(period_s: float) -> Points:
+        knot = np.r_[0, np.cumsum(np.where(fixes.joined(), np.minimum(np.diff(fixes.time_s) / period_s, 2), 2))]
+        knots = rng.normal(0, 1.2, (2, int(knot[-1]) + 2))
+        return np.column_stack([np.interp(knot, np.arange(len(axis)), axis) for axis in knots])
+
+    trips, canyon_m = fixes.trip.max() + 1, np.zeros(count)
     for _ in range(fleet.canyons):
         apart = lengths(fixes.xy - fixes.xy[rng.integers(count)]) / rng.uniform(80, 400)
-        scale += rng.uniform(3, 15) / fleet.drift_m * np.exp(-(apart**2))
-    error_m = (fleet.drift_m * drift + rng.normal(0, fleet.jitter_m, (count, 2))) * scale[:, None]
+        canyon_m += rng.uniform(3, 15) * np.exp(-(apart**2))
+    scale = np.exp(rng.normal(-0.1, 0.45, trips))[fixes.trip]
+    error_m = ((fleet.drift_m + canyon_m) * scale)[:, None] * drift(fleet.drift_s)
+    error_m += rng.normal(0, fleet.jitter_m, (count, 2)) * scale[:, None]
+    astray_m = ((rng.random(trips) < fleet.astray) * rng.uniform(6, 25, trips))[fixes.trip] * (1 + canyon_m / 10)
+    error_m += astray_m[:, None] * drift(rng.uniform(20, 90))
     wild = np.flatnonzero(rng.random(count) < fleet.outliers)
     error_m[wild] += rng.normal(size=(len(wild), 2)) * np.exp(rng.uniform(2.5, 5.3, (len(wild), 1)))
     return fixes.moved(fixes.xy + error_m + fleet.shift_m).take(rng.random(count) >= fleet.lost)

@@ -15,14 +15,17 @@ SLACK_M = 30.0
 # A spike leaves the track by this much, this many times as fast as the steps around it, and comes straight back.
 MIN_SPIKE_M = 40.0
 SPIKE_RATIO = 4.0
-# A stop stays within so many metres for so many seconds. Someone who strolls leaves both circles.
-STOPS = ((20.0, 60.0), (60.0, 300.0))
+# A stop stays within so many metres for so many seconds. Someone who strolls leaves each circle.
+# The widest circle would also hold laps of a block, so there the steps must be slower than so many metres a second.
+STOPS = ((20.0, 60.0, np.inf), (60.0, 300.0, np.inf), (120.0, 900.0, 1.0))
 # A longer stop ends the trip; a shorter one is a traffic light, and shows where the road is.
 MAX_PAUSE_S = 180.0
 MAX_GAP_S = 150.0
 MAX_UNTIMED_STEP_M = 1000.0
 # The reasons that cut a trip in two; the others drop fixes.
 CUTS = ("at long gaps", "at impossible speeds", "at long stops")
+# Counted before any is dropped, to tell a few faults from rows that are not one vehicle's way.
+STEPS, IMPOSSIBLE_STEPS = "steps", "impossible steps"
 
 
 def clean(fixes: Fixes, counts: Counter[str]) -> Fixes:
@@ -36,31 +39,28 @@ def clean(fixes: Fixes, counts: Counter[str]) -> Fixes:
         counts[reason] += int((steps & fixes.joined()).sum())
         return fixes.cut(steps)
 
-    fixes = in_order(fixes)
+    fixes = _in_order(fixes)
     fixes = without(fixes, _repeated(fixes), "repeated")
+    counts.update({STEPS: int(fixes.joined().sum()), IMPOSSIBLE_STEPS: int(_too_fast(fixes).sum())})
     fixes = without(fixes, _unreachable(fixes), "impossibly fast")
     fixes = without(fixes, _spikes(fixes), "outliers")
     step_s = np.diff(fixes.time_s)
     gaps = np.where(np.isnan(step_s), fixes.step_m() > MAX_UNTIMED_STEP_M, step_s > MAX_GAP_S)
     fixes = cut(fixes, gaps, "at long gaps")
-    fixes = cut(fixes, too_fast(fixes), "at impossible speeds")
+    fixes = cut(fixes, _too_fast(fixes), "at impossible speeds")
     standing, departures = _stops(fixes)
     fixes = without(cut(fixes, departures, "at long stops"), standing, "standing still")
     return fixes.cut(~fixes.joined())
 
 
-def too_fast(fixes: Fixes) -> Flags:
-    """The steps that no road vehicle could make."""
+def _too_fast(fixes: Fixes) -> Flags:
     return fixes.joined() & (fixes.step_m() > SLACK_M + MAX_SPEED_M_S * np.diff(fixes.time_s))
 
 
-def in_order(fixes: Fixes) -> Fixes:
-    """Sorted by trip and then by time."""
+def _in_order(fixes: Fixes) -> Fixes:
     if (np.diff(fixes.trip) >= 0).all() and not (fixes.joined() & (np.diff(fixes.time_s) < 0)).any():
         return fixes
-    # Two stable sorts are quick on rows that are already in order by either key.
-    order = np.argsort(fixes.time_s, kind="stable")
-    return fixes.take(order[np.argsort(fixes.trip[order], kind="stable")])
+    return fixes.take(np.lexsort((fixes.time_s, fixes.trip)))
 
 
 def _repeated(fixes: Fixes) -> Flags:
@@ -70,7 +70,7 @@ def _repeated(fixes: Fixes) -> Flags:
 
 def _unreachable(fixes: Fixes) -> Flags:
     """Fixes with an impossible step on both sides, or on the only side of a trip's end whose neighbour is sound."""
-    fast, loose = (np.pad(steps, 2) for steps in (too_fast(fixes), ~fixes.joined()))
+    fast, loose = (np.pad(steps, 2) for steps in (_too_fast(fixes), ~fixes.joined()))
     loose[[0, 1, -2, -1]] = True
     earlier, before, after, later = (fast[shift:][: len(fixes)] for shift in range(4))
     first, last = loose[1:][: len(fixes)], loose[2:][: len(fixes)]
@@ -94,8 +94,9 @@ def _stops(fixes: Fixes) -> tuple[Flags, Flags]:
     # One rising clock for all trips, so that one search finds the fix some seconds later.
     clock_s = np.r_[0, np.cumsum(np.where(joined, np.nan_to_num(np.diff(fixes.time_s), nan=1e3), 1e3))][:count]
     step_m = fixes.step_m()
+    travelled_m = np.r_[0, np.cumsum(step_m)]
     changes = np.zeros(count + 1, np.int32)
-    for radius_m, duration_s in STOPS:
+    for radius_m, duration_s, pace_m_s in STOPS:
         firsts = lasts = np.flatnonzero(joined & (step_m < radius_m))
         for share in (1.0, 0.6, 0.3):  # the fixes on the way tell a stop from a lap of the block
             others = np.minimum(np.searchsorted(clock_s, clock_s[firsts] + share * duration_s), count - 1)
@@ -104,8 +105,9 @@ def _stops(fixes: Fixes) -> tuple[Flags, Flags]:
                 clock_s[others] - clock_s[firsts] <= duration_s + MAX_GAP_S
             )
             firsts, lasts = firsts[near], (others if share == 1 else lasts)[near]
-        changes[firsts] += 1
-        np.subtract.at(changes, lasts, 1)
+        slow = travelled_m[lasts] - travelled_m[firsts] < pace_m_s * duration_s
+        changes[firsts[slow]] += 1
+        np.subtract.at(changes, lasts[slow], 1)
     still_steps = np.cumsum(changes[:count]) > 0
     firsts, lasts = np.flatnonzero(np.diff(still_steps, prepend=False)).reshape(-1, 2).T
     standing = still_steps.copy()

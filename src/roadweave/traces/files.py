@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from roadweave.errors import InputError
+from roadweave.formats.by_suffix import is_network
 from roadweave.geo.vectors import require_file
 from roadweave.outputs import StrPath
 from roadweave.traces.readers import delimited, kml, nmea, tables
@@ -77,7 +78,7 @@ def _suffix(path: Path) -> str:
 def _is_trace_file(path: Path, folder: Path) -> bool:
     hidden = any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
     known = _suffix(path) in PARQUET + KML + VECTOR + TEXT
-    return known and not hidden and path.stem.lower() not in NOT_TRACES and path.is_file()
+    return known and not hidden and path.stem.lower() not in NOT_TRACES and path.is_file() and not is_network(path)
 
 
 def _reader(file: TraceFile, named: NamedColumns) -> Iterator[Batch]:

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from roadweave.geo.grid import Points
 
+# Work on fixes goes in batches of about this many, which bounds its memory and keeps it in the cache.
+FIXES_PER_BATCH = 250_000
+
 
 @dataclass(frozen=True)
 class Fixes:
@@ -46,6 +49,11 @@ class Fixes:
             return self if rows.all() else self.take(np.flatnonzero(rows))
         return Fixes(*(getattr(self, field.name).take(rows, axis=0) for field in fields(self)))
 
+    def batches(self) -> list["Fixes"]:
+        """Views of whole trips, some at a time."""
+        columns = [getattr(self, field.name) for field in fields(self)]
+        return [Fixes(*(column[rows] for column in columns)) for rows in trip_batches(self.trip)]
+
     def moved(self, xy: Points) -> "Fixes":
         """The same fixes at other coordinates."""
         return replace(self, xy=xy)
@@ -75,6 +83,12 @@ class Fixes:
         xy = np.add.reduceat(self.xy, firsts) / counts[:, None]
         time_s = np.add.reduceat(self.time_s, firsts) / counts
         return Fixes(xy, time_s, self.trip[firsts], self.vehicle[firsts], self.elevation_m[firsts])
+
+
+def trip_batches(trip: NDArray[np.int32]) -> list[slice]:
+    """Sorted fixes in at least one batch, each of whole trips, so that the batches' size changes nothing."""
+    firsts = np.unique(np.r_[0, np.searchsorted(trip, trip[::FIXES_PER_BATCH])]).tolist()
+    return list(map(slice, firsts, [*firsts[1:], len(trip)]))
 
 
 def lengths(vectors: Points) -> NDArray[np.float64]:

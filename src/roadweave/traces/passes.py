@@ -9,7 +9,6 @@ from roadweave.traces.fixes import Fixes
 from roadweave.traces.matching import Matcher, Pieces
 from roadweave.work import map_in_order
 
-FIXES_PER_BATCH = 300_000
 # A fix near a junction may be laid on the wrong arm. A dip into an edge no deeper than this is such a slip.
 SLIP_M = 20.0
 # A step this direct can hardly have gone another way.
@@ -25,17 +24,13 @@ def find_passes(roads: Roads, fixes: Fixes, workers: int, toll_m: Floats | None 
     from the row before.
     """
     matcher = Matcher(roads, np.zeros(len(roads.length_m)) if toll_m is None else toll_m)
-    # Batches end with a trip, so that their size changes nothing.
-    firsts = np.unique(np.searchsorted(fixes.trip, fixes.trip[::FIXES_PER_BATCH]))
-    batches = np.split(np.arange(len(fixes)), firsts[1:])
 
-    def passes_of(number: int) -> pd.DataFrame:
-        batch = fixes.take(batches[number])
+    def passes_of(batch: Fixes) -> pd.DataFrame:
         if not (len(batch) and len(roads.length_m)):
             return _passes(Pieces(*np.empty((2, 0), int), *np.empty((2, 0))), np.empty(0), batch, roads)
         return _passes(*matcher.match(batch), batch, roads)
 
-    parts = map_in_order(passes_of, range(len(batches)), workers=min(workers, 4), label="Matching trips")
+    parts = map_in_order(passes_of, fixes.batches(), workers=min(workers, 4), label="Matching trips")
     return pd.concat(parts, ignore_index=True)
 
 

@@ -1,5 +1,6 @@
 """Laying fixes on a grid, the imagery's or one of their own, and cleaning them there."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,10 +19,10 @@ from roadweave.geo.components import cluster_labels
 from roadweave.geo.crs import MAX_EXTENT_KM, WGS84, earth_centred_m, ground_distance_m, local_utm, reproject
 from roadweave.geo.grid import Grid, Points, Window, apply_affine
 from roadweave.imagery.burn import burn_area
-from roadweave.traces.cleaning import clean, in_order, too_fast
+from roadweave.traces.cleaning import IMPOSSIBLE_STEPS, STEPS, clean
 from roadweave.traces.datums import in_china
 from roadweave.traces.files import TraceFile
-from roadweave.traces.fixes import Fixes, lengths
+from roadweave.traces.fixes import Fixes, lengths, trip_batches
 from roadweave.traces.readers.columns import NamedColumns
 from roadweave.traces.reading import Ledger, read_traces
 from roadweave.work import map_in_order, usable_cores
@@ -36,7 +37,6 @@ LATTICE_PX = 256
 GROUND_CELL_M = 500
 # With a larger share of impossible steps, the rows are not one vehicle's way.
 MAX_IMPOSSIBLE_SHARE = 0.5
-PROJECTED_AT_ONCE = 250_000
 
 
 @dataclass(frozen=True)
@@ -87,13 +87,13 @@ def lay_out_traces(
         if np.ptp(ground, axis=0).max() > MAX_EXTENT_KM * 1000:
             raise InputError(f"{ledger.name} has traces that span over {MAX_EXTENT_KM:,} km; map them with --area.")
         origin = Grid(local_utm(ground), Affine.scale(pixel_size_m, -pixel_size_m), 0, 0, pixel_size_m)
-        placed.append((origin, _on_grid(fixes.take((cluster_of_cell == label)[cell]), origin)))
+        rows = np.flatnonzero((cluster_of_cell == label)[cell])
+        placed.append((origin, _cleaned_on_grid(fixes, rows, origin, ledger)))
     del fixes, cell
-    origins = [origin for origin, _ in placed]
-    # Each raw cluster is let go as it is cleaned.
-    cleaned = [_cleaned(placed.pop(0)[1], ledger) for _ in origins]
-    kept = _not_stray(np.array(list(map(len, cleaned))), ledger)
-    grounds = [_with_extent(origins[index], cleaned[index], area) for index in kept]
+    sizes, steps = np.array([np.sum([(len(part), part.joined().sum()) for part in parts], 0) for _, parts in placed]).T
+    # A fault that recurs, such as a longitude of zero, gathers many fixes but hardly a step.
+    kept = _not_stray(sizes, ledger, steps >= min(MIN_CLUSTER_FIXES / 2, steps.max()))
+    grounds = [_with_extent(placed[index][0], _joined(placed[index][1]), area) for index in kept]
     return [ground for ground in grounds if not ground.wanted.is_empty] or grounds[:1], ledger
 
 
@@ -108,7 +108,7 @@ def place_traces(
     if not any(_near_grid(fixes.xy[rows], grid, 0).any() for rows, grid in zip(near, grids, strict=True)):
         raise InputError(f"{ledger.name} has no fix on {imagery_name}; {_why_apart(fixes.xy, grids[0])}.")
     ledger.counts["away from the imagery"] += len(fixes) - int(np.count_nonzero(np.bincount(np.concatenate(near))))
-    placed = [_cleaned(_on_grid(fixes.take(rows), grid), ledger) for rows, grid in zip(near, grids, strict=True)]
+    placed = [_joined(_cleaned_on_grid(fixes, rows, grid, ledger)) for rows, grid in zip(near, grids, strict=True)]
     return placed, ledger
 
 
@@ -150,38 +150,50 @@ def _near_area(fixes: Fixes, ledger: Ledger, area: Area) -> Fixes:
     return fixes.take(near)
 
 
-def _not_stray(sizes: NDArray[np.number], ledger: Ledger) -> NDArray[np.int64]:
+def _not_stray(
+    sizes: NDArray[np.number], ledger: Ledger, may_stay: NDArray[np.bool_] | bool = True
+) -> NDArray[np.int64]:
     """The clusters to map, largest first."""
-    order = np.argsort(-sizes, kind="stable")
-    count = max(1, np.count_nonzero(sizes >= MIN_CLUSTER_FIXES))
+    order = np.argsort(-sizes * may_stay, kind="stable")
+    count = max(1, np.count_nonzero(may_stay & (sizes >= MIN_CLUSTER_FIXES)))
     ledger.counts["far from the rest"] += int(sizes[order[count:]].sum())
     return order[:count]
 
 
-def _on_grid(fixes: Fixes, grid: Grid) -> Fixes:
-    """In metres from the grid's corner."""
-    xy = np.empty_like(fixes.xy)
+def _cleaned_on_grid(fixes: Fixes, rows: NDArray[np.intp], grid: Grid, ledger: Ledger) -> list[Fixes]:
+    """Some rows in metres from the grid's corner, cleaned in batches that `_joined` puts together."""
+    rows = rows[np.argsort(fixes.trip[rows], kind="stable")]
     to_metres = Affine.scale(grid.pixel_size_m) @ ~grid.transform
 
-    def project(first: int) -> None:
-        rows = slice(first, first + PROJECTED_AT_ONCE)
-        xy[rows] = apply_affine(to_metres, reproject(fixes.xy[rows], WGS84, grid.crs))
+    def cleaned(batch: slice) -> tuple[Fixes, Counter[str]]:
+        part, counts = fixes.take(rows[batch]), Counter[str]()
+        part = part.moved(apply_affine(to_metres, reproject(part.xy, WGS84, grid.crs)))
+        if not ledger.has_ids and _is_unordered(part):
+            part = part.cut(part.joined())
+        return clean(part, counts), counts
 
-    list(map_in_order(project, range(0, len(xy), PROJECTED_AT_ONCE), workers=usable_cores(), label="Placing fixes"))
-    return fixes.moved(xy)
-
-
-def _cleaned(fixes: Fixes, ledger: Ledger) -> Fixes:
-    fixes = in_order(fixes)
-    steps, fast = np.count_nonzero(fixes.joined() & (fixes.step_m() > 0)), too_fast(fixes)
-    if steps >= MIN_CLUSTER_FIXES and fast.sum() > MAX_IMPOSSIBLE_SHARE * steps:
+    batches = trip_batches(fixes.trip[rows])
+    results = list(map_in_order(cleaned, batches, workers=min(usable_cores(), 8), label="Cleaning"))
+    counts = sum((counts for _, counts in results), Counter[str]())
+    steps, impossible = counts.pop(STEPS, 0), counts.pop(IMPOSSIBLE_STEPS, 0)
+    if steps >= MIN_CLUSTER_FIXES and impossible > MAX_IMPOSSIBLE_SHARE * steps:
         raise InputError(
-            f"{ledger.name} jumps faster than any vehicle in {fast.sum() / steps:.0%} of its steps, so it mixes "
+            f"{ledger.name} jumps faster than any vehicle in {impossible / steps:.0%} of its steps, so it mixes "
             "vehicles or its times are rounded; name the right columns, as in --columns vehicle=NAME,time=NAME."
         )
-    if not ledger.has_ids and _is_unordered(fixes):
-        fixes = fixes.cut(fixes.joined())
-    return clean(fixes, ledger.counts)
+    ledger.counts.update(counts)
+    return [part for part, _ in results]
+
+
+def _joined(batches: list[Fixes]) -> Fixes:
+    """As one set, with trips numbered on. The list is emptied, to free its memory."""
+    first = 0
+    for batch in batches:
+        np.add(batch.trip, first, out=batch.trip)
+        first = int(batch.trip.max(initial=first)) + 1
+    fixes = Fixes.concat(batches)
+    batches.clear()
+    return fixes
 
 
 def _is_unordered(fixes: Fixes) -> bool:

@@ -29,23 +29,32 @@ def count_vehicles(passes: pd.DataFrame, sketch: Sketch) -> Indexes:
     return vehicles
 
 
-def private_dead_ends(sketch: Sketch, is_private: Flags, on_boundary: Flags) -> tuple[Flags, int]:
-    """The private links that lead nowhere, or only round a loop and back; and how many dead ends they make."""
-    count = len(sketch.xy)
-    is_public = on_boundary | (np.bincount(sketch.links[~is_private].ravel(), minlength=count) > 0)
-    links = sketch.links[is_private]
-    chains = trace_chains(sketch.xy, links, is_public | (sketch.degree != 2))
+def private_dead_ends(sketch: Sketch, vehicles: Indexes, seen: Flags, on_boundary: Flags) -> tuple[Flags, int]:
+    """The links to leave out, of those that the imagery has not `seen`; and how many dead ends they make."""
+    is_private = ~seen & (vehicles < 2)
+    # A link that repair guessed does not make a through road of someone's drive.
+    guessed = is_private & sketch.bridged & (vehicles == 0)
+    dropped = _leading_nowhere(sketch, is_private & ~guessed, ~is_private, on_boundary)
+    dropped |= _leading_nowhere(sketch, is_private & ~dropped, ~is_private, on_boundary)
+    dead_end = connected_labels(sketch.links[dropped], len(sketch.xy))[sketch.links[dropped, 0]]
+    return dropped, int((np.bincount(dead_end, (sketch.link_m * vehicles)[dropped]) >= MIN_COUNTED_M).sum())
+
+
+def _leading_nowhere(sketch: Sketch, chosen: Flags, is_public: Flags, on_boundary: Flags) -> Flags:
+    """The chosen links that are on no way between public ones."""
+    count, links = len(sketch.xy), sketch.links[chosen]
+    is_anchor = on_boundary | (np.bincount(sketch.links[is_public].ravel(), minlength=count) > 0)
+    chains = trace_chains(sketch.xy, links, is_anchor | (np.bincount(links.ravel(), minlength=count) != 2))
     kept = np.ones(len(chains), bool)
     while True:
-        degree = np.bincount(chains.ends[kept].ravel(), minlength=count) + 2 * is_public
+        degree = np.bincount(chains.ends[kept].ravel(), minlength=count) + 2 * is_anchor
         tips = kept & (degree[chains.ends] == 1).any(1)
         if not tips.any():
             break
         kept &= ~tips
     part = connected_labels(links, count)
     # A loop that hangs from the rest by one place is as much a dead end as a drive is.
-    kept &= (np.bincount(part, is_public) != 1)[part[chains.ends[:, 0]]]
-    dropped = np.zeros(len(is_private), bool)
-    dropped[is_private] = ~kept[chains.of_link]
-    dead_end = connected_labels(sketch.links[dropped], count)[sketch.links[dropped, 0]]
-    return dropped, int((np.bincount(dead_end, sketch.link_m[dropped]) >= MIN_COUNTED_M).sum())
+    kept &= (np.bincount(part, is_anchor) != 1)[part[chains.ends[:, 0]]]
+    nowhere = np.zeros(len(chosen), bool)
+    nowhere[chosen] = ~kept[chains.of_link]
+    return nowhere

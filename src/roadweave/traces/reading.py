@@ -147,12 +147,13 @@ class _Reader:
 
         (vehicle, vehicle_ids), (trip, trip_ids) = coded("vehicle"), coded("trip")
         pair, pairs = pd.factorize(vehicle * len(trip_ids) + trip)
-        serials = np.empty((2, len(pairs)), np.int32)
-        for index, key in enumerate(pairs.tolist()):
+        serials = []
+        for key in pairs.tolist():
             vehicle_id, trip_id = vehicle_ids[key // len(trip_ids)], trip_ids[key % len(trip_ids)]
             track = (vehicle_id, trip_id, None if vehicle_id and not trip_id else file_number)
-            serials[:, index] = self._serial(track), self._serial(vehicle_id or batch.owner or track)
-        return serials[0, pair], serials[1, pair]
+            serials.append((self._serial(track), self._serial(vehicle_id or batch.owner or track)))
+        tracks, vehicles = np.array(serials, np.int32).reshape(-1, 2).T
+        return tracks[pair], vehicles[pair]
 
     def _serial(self, key: object) -> int:
         return self._serials.setdefault(key, len(self._serials))

@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from roadweave.geo.cells import CellIndex, cell_keys
 from roadweave.geo.grid import Points, Window
 from roadweave.traces.fixes import Fixes, lengths
+from roadweave.work import map_in_order, usable_cores
 
 Plane = NDArray[np.float32]
+Flags = NDArray[np.bool_]
 
 FIX_SPACING_M = 15.0
 # A step is drawn if it is this short, or else no longer than these. The straight jump of any other says nothing.
@@ -49,10 +51,15 @@ class RelativeMaps:
     """Draws any window of a grid, from cleaned fixes in metres from its corner."""
 
     def __init__(self, fixes: Fixes, pixel_size_m: float) -> None:
-        fixes = fixes.merged(FIX_SPACING_M)
-        steps, weights = _sampled(fixes.xy, np.flatnonzero(drawn_steps(fixes)))
-        self._weights = np.array([weights * _sureness(fixes, steps), weights], np.float32)
-        self._points = fixes.xy / pixel_size_m
+        batches = map_in_order(_outline, fixes.batches(), workers=min(usable_cores(), 8), label="Preparing traces")
+        xy, joined, drawn, kinds, lots = map(np.concatenate, zip(*batches, strict=True))
+        # Busy roads are thinned and quiet ones are not, so the work of drawing is bounded.
+        kinds = pd.factorize(kinds)[0]
+        weights = np.maximum(np.bincount(kinds) / STEPS_PER_KIND, 1).astype(np.float32)[kinds]
+        kept = lots * weights < 1
+        steps, weights = np.flatnonzero(drawn)[kept], weights[kept]
+        self._weights = np.array([weights * _sureness(xy, joined, steps), weights], np.float32)
+        self._points = np.divide(xy, pixel_size_m, out=xy)
         self._starts, self._ends = self._points[steps], self._points[steps + 1]
         self._point_index = CellIndex(self._points, 256)
         self._step_index = CellIndex((self._starts + self._ends) / 2, 256)
@@ -117,30 +124,30 @@ def _added_up(
     return planes
 
 
-def _sampled(xy: Points, steps: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """The steps to draw, and their weights. Busy roads are thinned and quiet ones are not, so the work is bounded."""
-    starts = xy.take(steps, axis=0)
-    vectors = xy.take(steps + 1, axis=0) - starts
+def _outline(fixes: Fixes) -> tuple[Points, Flags, Flags, NDArray[np.int64], Plane]:
+    """The merged fixes, whether a step leaves each and whether it is drawn; and each drawn step's kind and lot."""
+    fixes = fixes.merged(FIX_SPACING_M)
+    joined, drawn = (np.r_[flags, False][: len(fixes)] for flags in (fixes.joined(), drawn_steps(fixes)))
+    steps = np.flatnonzero(drawn)
+    starts = fixes.xy.take(steps, axis=0)
+    vectors = fixes.xy.take(steps + 1, axis=0) - starts
     length_m = lengths(vectors)
     size = np.maximum(np.frexp(length_m)[1], 5)
     octant = (vectors[:, 0] > 0) + 2 * (vectors[:, 1] > 0) + 4 * (np.abs(vectors[:, 0]) > np.abs(vectors[:, 1]))
-    kind = pd.factorize(cell_keys(starts, np.ldexp(0.5, size)) * 128 + size * 8 + octant)[0]
-    weights = np.maximum(np.bincount(kind) / STEPS_PER_KIND, 1)[kind]
+    kinds = cell_keys(starts, np.ldexp(0.5, size)) * 128 + size * 8 + octant
     # The length's last digits serve as a random number that does not depend on the order of the rows.
-    kept = np.modf(length_m * 7.3)[0] * weights < 1
-    return steps[kept], weights[kept]
+    return fixes.xy, joined, drawn, kinds, np.modf(length_m * 7.3)[0].astype(np.float32)
 
 
-def _sureness(fixes: Fixes, steps: NDArray[np.int64]) -> NDArray[np.float64]:
+def _sureness(xy: Points, joined: Flags, steps: NDArray[np.int64]) -> NDArray[np.float64]:
     """Near 1 for a step that is short, or in line with its neighbours; near 0 for one that may cut a corner."""
 
     def vector(at: NDArray[np.int64]) -> NDArray[np.complexfloating]:
-        return (fixes.xy.take(at + 1, axis=0, mode="clip") - fixes.xy.take(at, axis=0, mode="clip")) @ (1, 1j)
+        return (xy.take(at + 1, axis=0, mode="clip") - xy.take(at, axis=0, mode="clip")) @ (1, 1j)
 
-    joined, own = np.pad(fixes.joined(), 1), vector(steps)
+    own = vector(steps)
     before, after = (
-        np.where(joined[steps + 1 + shift], np.abs(np.angle(own * vector(steps + shift).conj())), 0.5)
-        for shift in (-1, 1)
+        np.where(joined[steps + shift], np.abs(np.angle(own * vector(steps + shift).conj())), 0.5) for shift in (-1, 1)
     )
     stray_m = np.abs(own) * (0.03 + 0.25 * np.sqrt(before * after))
     return np.asarray(1 / (1 + (stray_m / HALF_SURE_M) ** 2))

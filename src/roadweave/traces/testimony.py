@@ -18,7 +18,7 @@ from roadweave.network.build import Described
 from roadweave.network.repair import DrivenRepair, bridge_driven_gaps
 from roadweave.network.roads import Roads
 from roadweave.network.sketch import Chains, Flags, Floats, Indexes, Sketch, trace_chains, unit
-from roadweave.traces import carriageways, overpasses, privacy
+from roadweave.traces import carriageways, overpasses, phantoms, privacy
 from roadweave.traces.fixes import Fixes
 from roadweave.traces.passes import find_passes
 from roadweave.traces.relative_maps import drawn_steps
@@ -26,6 +26,8 @@ from roadweave.traces.usage import edge_usage, turned
 
 # Closer fixes add little but their noise.
 MATCHED_SPACING_M = 25.0
+# Links are judged by about so many fixes in a cell, or else a large fleet's strays would drive every one.
+LINK_CELL_M, MAX_LINK_FIXES = 500.0, 1000
 # The imagery shows a link if it has road this near, along a stretch at least this long.
 SEEN_WITHIN_M = 3.0
 MIN_SEEN_M = 15.0
@@ -50,11 +52,15 @@ class Testimony:
 
     @cached_property
     def _matched(self) -> Fixes:
-        return self.fixes.merged(MATCHED_SPACING_M)
+        return Fixes.concat([batch.merged(MATCHED_SPACING_M) for batch in self.fixes.batches()])
 
     def link(self, sketch: Sketch, on_boundary: Flags) -> Sketch:
         """Add the links that trips drive. A jump between fixes minutes apart is no evidence."""
-        fixes = self._matched.cut(~drawn_steps(self._matched))
+        fixes = self._matched
+        cell = pd.factorize(cell_keys(fixes.xy, LINK_CELL_M))[0]
+        lots = np.random.default_rng(0).random(fixes.trip.max(initial=0) + 1)
+        heard = lots[fixes.trip] * np.bincount(cell)[cell] < MAX_LINK_FIXES
+        fixes = fixes.cut(~(drawn_steps(fixes) & heard[1:])).take(heard)
 
         def count_trips(roads: Roads, toll_m: Floats) -> Indexes:
             passes = find_passes(roads, fixes, self.workers, toll_m)
@@ -68,31 +74,39 @@ class Testimony:
         roads = Roads(sketch.chains)
         passes = find_passes(roads, self._matched, self.workers)
         usage = edge_usage(passes, roads).join(carriageways.carriageway_offsets(passes, roads.length_m))
+        usage["is_phantom"] = phantoms.strays(roads, usage.trips.to_numpy()) | phantoms.yards(passes, roads)
+        seen = self._seen(sketch)
+        usage["is_phantom"] &= ~_mostly(sketch.chains, sketch.link_m, seen)
         arms, is_bridge = overpasses.find_overpasses(passes, roads, usage.is_varied.to_numpy())
         self.counts["overpasses"] += len(arms)
         # From here on the figures travel with the links, since the chains change.
         links = turned(usage.iloc[sketch.chains.of_link], sketch.chains.link_sense).assign(
-            seen=self._seen(sketch), vehicles=privacy.count_vehicles(passes, sketch), length_m=sketch.link_m
+            seen=seen, vehicles=privacy.count_vehicles(passes, sketch), length_m=sketch.link_m
         )
         sketch, links["on_bridge"] = overpasses.separate(sketch, arms, is_bridge)
         # A link that trips drive is no longer a guess.
-        sketch = replace(sketch, bridged=sketch.bridged & (links.trips == 0).to_numpy())
+        sketch = replace(sketch, bridged=sketch.bridged & (links.vehicles == 0).to_numpy())
+        on_boundary = np.r_[on_boundary, np.zeros(len(arms), bool)]
+        on_boundary = on_boundary[np.unique(sketch.links[~links.is_phantom])]
+        sketch, links = _without(sketch, links, links.is_phantom.to_numpy())
         if not self.keep_private:
-            sketch, links = self._without_private(sketch, links, np.r_[on_boundary, np.zeros(len(arms), bool)])
+            dropped, count = privacy.private_dead_ends(
+                sketch, links.vehicles.to_numpy(), links.seen.to_numpy(), on_boundary
+            )
+            self.counts["private"] += count
+            sketch, links = _without(sketch, links, dropped)
+        sketch, links = _without(sketch, links, self._scraps(sketch, links))
         sketch, links = _with_carriageways(sketch, links)
         beyond = sketch.xy[~shapely.intersects_xy(self.imagery_coverage, *sketch.xy.T)]
         coverage = shapely.union(self.imagery_coverage, _cells(beyond))
         return Described(sketch, coverage, links.on_bridge.to_numpy(), lambda chains: self._columns(chains, links))
 
-    def _without_private(self, sketch: Sketch, links: pd.DataFrame, on_boundary: Flags) -> tuple[Sketch, pd.DataFrame]:
-        is_private = (~links.seen & (links.vehicles < 2)).to_numpy()
-        dropped, count = privacy.private_dead_ends(sketch, is_private, on_boundary)
-        self.counts["private"] += count
-        sketch, links = sketch.keeping(~dropped), links[~dropped]
-        chains, least_m = sketch.chains, self.tidying.min_branch_m
-        scraps = (sketch.degree[chains.ends] == 1).all(1) & (chains.length_m < least_m)
-        stubs = (tidy.spurs(sketch, least_m) | scraps)[chains.of_link]
-        return sketch.keeping(~stubs), links[~stubs]
+    def _scraps(self, sketch: Sketch, links: pd.DataFrame) -> Flags:
+        """The links of the stubs and specks that leaving out roads has made."""
+        chains = sketch.chains
+        specks = (sketch.degree[chains.ends] == 1).all(1) & (chains.length_m < self.tidying.min_part_m)
+        specks &= ~_mostly(chains, sketch.link_m, links.seen.to_numpy())
+        return np.asarray((tidy.spurs(sketch, self.tidying.min_branch_m) | specks)[chains.of_link])
 
     def _seen(self, sketch: Sketch) -> Flags:
         if self.shows_road is None:
@@ -106,12 +120,10 @@ class Testimony:
 
     def _columns(self, chains: Chains, links: pd.DataFrame) -> dict[str, ArrayLike]:
         usage = _of_chains(chains, links)
-        seen_m, driven_m = (
-            np.bincount(chains.of_link, links.length_m * flags, len(chains))
-            for flags in (links.seen, links.vehicles > 0)
-        )
-        is_driven = (usage.trips.to_numpy() > 0) | (2 * driven_m >= chains.length_m) | (self.shows_road is None)
-        is_seen = (2 * seen_m >= chains.length_m) | ~is_driven
+        link_m = links.length_m.to_numpy()
+        is_driven = (usage.trips.to_numpy() > 0) | _mostly(chains, link_m, links.vehicles.to_numpy() > 0)
+        is_driven |= self.shows_road is None
+        is_seen = _mostly(chains, link_m, links.seen.to_numpy()) | ~is_driven
         has_steps = self._matched.joined().any()
         return {
             "source": np.select([is_seen & is_driven, is_seen], ["both", "imagery"], "gps"),
@@ -120,6 +132,15 @@ class Testimony:
             "direction": usage.direction.to_numpy(),
             "bridge": np.where(usage.on_bridge, 1, np.nan),
         }
+
+
+def _without(sketch: Sketch, links: pd.DataFrame, dropped: Flags) -> tuple[Sketch, pd.DataFrame]:
+    return sketch.keeping(~dropped), links[~dropped]
+
+
+def _mostly(chains: Chains, link_m: Floats, flags: Flags) -> Flags:
+    """The chains that have a flag along half their length."""
+    return np.asarray(2 * np.bincount(chains.of_link, link_m * flags, len(chains)) >= chains.length_m)
 
 
 def _of_chains(chains: Chains, links: pd.DataFrame) -> pd.DataFrame:
