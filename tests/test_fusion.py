@@ -93,6 +93,16 @@ def test_a_vehicle_id_alone_is_split_into_trips(traces, plain):
     assert edge_at(found, 450, 700).trips == edge_at(plain, 450, 700).trips == 16
 
 
+def test_without_ids_each_trip_counts_as_a_vehicle(traces, plain):
+    assert roadweave.extract(gps=traces[["time", "lon", "lat"]]).edges.equals(plain.edges)
+
+
+def test_fixes_five_minutes_apart_give_the_streets_by_their_places_alone():
+    found = roadweave.extract(gps=drive(both_ways(*ROUTES), repeat=300, speed_m_s=1.5, interval_s=300))
+    assert agreement(local(found.edges), STREETS, 8) > 0.9
+    assert found.edges[["trips", "speed_kph", "oneway"]].isna().all(axis=None)
+
+
 def test_windows_and_workers_do_not_change_the_network(traces, plain):
     assert roadweave.extract(gps=traces, window_px=256, workers=1).edges.equals(plain.edges)
 
@@ -176,7 +186,7 @@ def test_a_small_offset_is_reported_and_corrected(town, town_image, town_traces,
 def test_a_large_offset_is_an_error_until_it_is_allowed(town, town_image, town_traces):
     far = moved(town_traces, 197, -118)
     with pytest.raises(
-        roadweave.InputError, match=r"lies (199|200)\.\d m east and (119|120)\.\d m south.*GCJ-02.*--max-shift 257"
+        roadweave.InputError, match=r"lies (199|200)\.\d m east and (119|120)\.\d m south.*GCJ-02.*--max-shift 25[67]"
     ):
         roadweave.extract(town_image, gps=far)
     found = roadweave.extract(town_image, gps=far, max_shift_m=257)

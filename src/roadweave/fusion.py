@@ -150,7 +150,7 @@ class Fusion:
         if max_shift_m and offset.size_m > max_shift_m:
             raise InputError(
                 f"{self.traces_name} lies {offset} of the imagery's roads; if it is in GCJ-02, BD-09 or another CRS, "
-                f"say so with --gps-crs, or else allow the move with --max-shift {np.ceil(offset.size_m * 1.1):.0f}."
+                f"say so with --gps-crs; or else move it with --max-shift {offset.size_m * 1.1:.0f}, or leave it with 0."
             )
         log.info("The traces lie %s of the imagery's roads%s.", offset, ", and were moved" * bool(max_shift_m))
         return fixes.moved(fixes.xy + offset.shift_m) if max_shift_m else fixes

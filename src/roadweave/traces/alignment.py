@@ -22,11 +22,10 @@ MIN_CELLS = 50
 # An offset of NEAR_M costs this share of the fit, which keeps traces from sliding along a straight road.
 NEAR_M = 25
 NEAR_COST = 0.1
-# Any traces fit some road somewhere by chance. An offset beyond NEAR_M must have this many cells, fit this many
-# times as well as every other offset, and put this much more road under the fixes than chance would.
-FAR_MIN_CELLS = 200
-FAR_MARGIN = 1.35
-FAR_MIN_FIT = 0.15
+# Any traces fit some road somewhere by chance, and a straight line fits any straight road. An offset beyond NEAR_M
+# needs this many cells, this far from one line; and this fit, which is so many times any other and any near one.
+FAR_MIN_CELLS, FAR_MIN_BREADTH_M = 200, 30
+FAR_MIN_FIT, OVER_OTHERS, OVER_NEAR = 0.12, 1.1, 1.8
 NEAR_MIN_FIT = 0.05
 
 
@@ -78,7 +77,9 @@ def measure_offset(xy: Points, imagery: ProbabilityRaster) -> Offset | None:
     size_m = np.hypot(shifts_m[..., 0], shifts_m[..., 1])
     peak = np.unravel_index(fit.argmax(), fit.shape)
     rival = fit[np.hypot(*np.moveaxis(shifts_m - shifts_m[peak], -1, 0)) > NEAR_M].max()
-    if not (size_m[peak] > NEAR_M and cells >= FAR_MIN_CELLS and fit[peak] > max(FAR_MIN_FIT, FAR_MARGIN * rival)):
+    breadth_m = np.sqrt(abs(np.linalg.eigvalsh(np.cov(xy[:: len(xy) // 5000 + 1].T))[0]))
+    least = max(FAR_MIN_FIT, OVER_OTHERS * rival, OVER_NEAR * fit[size_m <= NEAR_M / 2].max())
+    if not (cells >= FAR_MIN_CELLS and breadth_m >= FAR_MIN_BREADTH_M and fit[peak] > least):
         fit *= np.maximum(1 - NEAR_COST * (size_m / NEAR_M) ** 2, 0)
         peak = np.unravel_index(np.where(size_m <= NEAR_M, fit, -1).argmax(), fit.shape)
         # A best fit at the rim is the flank of some other road.

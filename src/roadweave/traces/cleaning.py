@@ -1,11 +1,12 @@
 """From raw fixes in metres to trips that move plausibly, with a count for each reason."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from roadweave.traces.fixes import Fixes, lengths
+from roadweave.traces.fixes import NO_ID, Fixes, lengths
 
 Flags = NDArray[np.bool_]
 
@@ -20,6 +21,8 @@ SPIKE_RATIO = 4.0
 STOPS = ((20.0, 60.0, np.inf), (60.0, 300.0, np.inf), (120.0, 900.0, 1.0))
 # A longer stop ends the trip; a shorter one is a traffic light, and shows where the road is.
 MAX_PAUSE_S = 180.0
+# A trip before or after a long stop must span this much, or it is the fringe of that stop.
+MIN_OUTING_M = 150.0
 MAX_GAP_S = 150.0
 MAX_UNTIMED_STEP_M = 1000.0
 # The reasons that cut a trip in two; the others drop fixes.
@@ -47,9 +50,12 @@ def clean(fixes: Fixes, counts: Counter[str]) -> Fixes:
     step_s = np.diff(fixes.time_s)
     gaps = np.where(np.isnan(step_s), fixes.step_m() > MAX_UNTIMED_STEP_M, step_s > MAX_GAP_S)
     fixes = cut(fixes, gaps, "at long gaps")
+    fixes = replace(fixes, vehicle=np.where(fixes.vehicle == NO_ID, NO_ID - fixes.trip, fixes.vehicle))
     fixes = cut(fixes, _too_fast(fixes), "at impossible speeds")
     standing, departures = _stops(fixes)
-    fixes = without(cut(fixes, departures, "at long stops"), standing, "standing still")
+    has_parked = np.isin(fixes.trip, fixes.trip[departures])
+    fixes = without(cut(fixes, departures[:-1], "at long stops"), standing, "standing still")
+    fixes = without(fixes, has_parked[~standing] & (_extent_m(fixes) < MIN_OUTING_M), "standing still")
     return fixes.cut(~fixes.joined())
 
 
@@ -88,8 +94,15 @@ def _spikes(fixes: Fixes) -> Flags:
     return spikes
 
 
+def _extent_m(fixes: Fixes) -> NDArray[np.float64]:
+    """For each fix, the diagonal of the box around its trip."""
+    firsts = np.flatnonzero(np.diff(fixes.trip, prepend=-1))
+    sides_m = np.maximum.reduceat(fixes.xy, firsts) - np.minimum.reduceat(fixes.xy, firsts)
+    return lengths(sides_m).repeat(np.diff(firsts, append=len(fixes)))
+
+
 def _stops(fixes: Fixes) -> tuple[Flags, Flags]:
-    """The fixes to drop, and the steps that leave a long stop. A short stop keeps its first and last fix."""
+    """The fixes to drop, and the last fix of each long stop. A short stop keeps its first and last fix."""
     count, joined = len(fixes), fixes.joined()
     # One rising clock for all trips, so that one search finds the fix some seconds later.
     clock_s = np.r_[0, np.cumsum(np.where(joined, np.nan_to_num(np.diff(fixes.time_s), nan=1e3), 1e3))][:count]
@@ -97,7 +110,8 @@ def _stops(fixes: Fixes) -> tuple[Flags, Flags]:
     travelled_m = np.r_[0, np.cumsum(step_m)]
     changes = np.zeros(count + 1, np.int32)
     for radius_m, duration_s, pace_m_s in STOPS:
-        firsts = lasts = np.flatnonzero(joined & (step_m < radius_m))
+        is_slow = joined & (step_m < radius_m) & (step_m <= pace_m_s * np.maximum(np.diff(clock_s), 1))
+        firsts = lasts = np.flatnonzero(is_slow)
         for share in (1.0, 0.6, 0.3):  # the fixes on the way tell a stop from a lap of the block
             others = np.minimum(np.searchsorted(clock_s, clock_s[firsts] + share * duration_s), count - 1)
             near = lengths(fixes.xy.take(others, axis=0) - fixes.xy.take(firsts, axis=0)) < radius_m
@@ -106,6 +120,7 @@ def _stops(fixes: Fixes) -> tuple[Flags, Flags]:
             )
             firsts, lasts = firsts[near], (others if share == 1 else lasts)[near]
         slow = travelled_m[lasts] - travelled_m[firsts] < pace_m_s * duration_s
+        slow &= step_m[lasts - 1] <= pace_m_s * np.maximum(clock_s[lasts] - clock_s[lasts - 1], 1)
         changes[firsts[slow]] += 1
         np.subtract.at(changes, lasts[slow], 1)
     still_steps = np.cumsum(changes[:count]) > 0
@@ -117,4 +132,4 @@ def _stops(fixes: Fixes) -> tuple[Flags, Flags]:
     standing[firsts], standing[lasts] = is_long, is_long
     departures = np.zeros(count, bool)
     departures[lasts[is_long]] = True
-    return standing, departures[:-1]
+    return standing, departures

@@ -11,6 +11,7 @@ from roadweave.geo.grid import Points
 
 # Work on fixes goes in batches of about this many, which bounds its memory and keeps it in the cache.
 FIXES_PER_BATCH = 250_000
+NO_ID = -1
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class Fixes:
     # NaN where unknown, like the elevation.
     time_s: NDArray[np.float64]
     trip: NDArray[np.int32]
-    # The trip as the file gave it, where there is no vehicle id.
+    # Without a vehicle id, the trip as the file gave it. Without either it is NO_ID, until cleaning gives each run
+    # between gaps a negative number.
     vehicle: NDArray[np.int32]
     elevation_m: NDArray[np.float32]
 

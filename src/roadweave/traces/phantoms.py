@@ -13,6 +13,8 @@ STRAY_WITHIN_M = 60.0
 STRAY_ALIGNMENT = 0.6
 STRAY_LENGTH_SHARE = 0.6
 STRAY_TRIP_SHARE = 0.1
+# More strays than this would blur into the road, so a line that they all follow is real.
+MAX_STRAY_TRIPS = 15
 SAMPLE_M = 20.0
 # In a yard, vehicles crawl: under this speed, and under this share of the fleet's own, which spares walkers' paths.
 YARD_KPH = 14.0
@@ -32,7 +34,7 @@ def strays(roads: Roads, trips: Floats) -> Flags:
     pairs = pairs[np.abs(directions[pairs].prod(1).sum(1)) >= STRAY_ALIGNMENT]
     busiest = np.zeros(places.size)
     np.maximum.at(busiest, pairs, own[pairs[:, ::-1]])
-    is_beside = np.maximum(own, 1) <= STRAY_TRIP_SHARE * busiest
+    is_beside = np.maximum(own, 1) <= np.minimum(STRAY_TRIP_SHARE * busiest, MAX_STRAY_TRIPS)
     return np.asarray(np.bincount(places.edge, is_beside) >= STRAY_LENGTH_SHARE * np.bincount(places.edge))
 
 

@@ -190,6 +190,7 @@ def _joined(batches: list[Fixes]) -> Fixes:
     first = 0
     for batch in batches:
         np.add(batch.trip, first, out=batch.trip)
+        np.subtract(batch.vehicle, first, out=batch.vehicle, where=batch.vehicle < 0)
         first = int(batch.trip.max(initial=first)) + 1
     fixes = Fixes.concat(batches)
     batches.clear()

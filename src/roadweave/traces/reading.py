@@ -19,7 +19,7 @@ from roadweave.geo.grid import Points
 from roadweave.traces.cleaning import CUTS
 from roadweave.traces.datums import DATUMS
 from roadweave.traces.files import TraceFile, name_of, read_batches
-from roadweave.traces.fixes import Fixes
+from roadweave.traces.fixes import NO_ID, Fixes
 from roadweave.traces.readers import times, values
 from roadweave.traces.readers.columns import Batch, NamedColumns, check_roles, plain_name
 from roadweave.traces.readers.tables import require_few_enough
@@ -151,7 +151,8 @@ class _Reader:
         for key in pairs.tolist():
             vehicle_id, trip_id = vehicle_ids[key // len(trip_ids)], trip_ids[key % len(trip_ids)]
             track = (vehicle_id, trip_id, None if vehicle_id and not trip_id else file_number)
-            serials.append((self._serial(track), self._serial(vehicle_id or batch.owner or track)))
+            owner = vehicle_id or batch.owner or (trip_id and track)
+            serials.append((self._serial(track), self._serial(owner) if owner else NO_ID))
         tracks, vehicles = np.array(serials, np.int32).reshape(-1, 2).T
         return tracks[pair], vehicles[pair]
 

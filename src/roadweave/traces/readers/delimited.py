@@ -66,7 +66,7 @@ def read_delimited(path: Path, head: str, named: NamedColumns) -> Iterator[Batch
 def read_geolife(path: Path) -> Iterator[Batch]:
     """One trip of the person whose folder holds `Trajectory/`."""
     folder = path.resolve().parent
-    owner = str(folder.parent) if folder.name.casefold() == "trajectory" else None
+    owner = str(folder.parent) if folder.name.casefold() == "trajectory" else str(path)
     return (replace(batch, owner=owner) for batch in _batches(path, Layout(",", 6, 7, GEOLIFE_COLUMNS, [""] * 7)))
 
 
