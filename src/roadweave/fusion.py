@@ -36,7 +36,7 @@ from roadweave.traces.testimony import Testimony
 log = logging.getLogger(__name__)
 
 # The fused probability never falls below this share of the imagery's own, so traces cannot erase a clear road.
-IMAGERY_FLOOR = 0.7
+IMAGERY_FLOOR = 0.8
 # A faint road from traces is a quiet one, and the trips judge it better than its probability does.
 KEEP_FAINT = Tidying(min_dangling_probability=0, min_fragment_probability=0)
 # Probability from traces is published this near the roads that were kept.
@@ -150,7 +150,7 @@ class Fusion:
         if max_shift_m and offset.size_m > max_shift_m:
             raise InputError(
                 f"{self.traces_name} lies {offset} of the imagery's roads; if it is in GCJ-02, BD-09 or another CRS, "
-                f"say so with --gps-crs; or else move it with --max-shift {offset.size_m * 1.1:.0f}, or leave it with 0."
+                f"say so with --gps-crs; or move it with --max-shift {offset.size_m * 1.1:.0f}, or leave it with 0."
             )
         log.info("The traces lie %s of the imagery's roads%s.", offset, ", and were moved" * bool(max_shift_m))
         return fixes.moved(fixes.xy + offset.shift_m) if max_shift_m else fixes

@@ -45,7 +45,7 @@ log = logging.getLogger(__name__)
 PEAK_RATE = 2e-3
 FINE_TUNING_RATE = 5e-4
 ROAD_THRESHOLD = 0.5
-TRACES_THRESHOLD = 0.2
+TRACES_THRESHOLD = 0.1
 CALIBRATION_BATCHES = 12
 GRAPHS = {"float": "float.onnx", "int8": "int8.onnx"}
 # A tile's chance grows with its roads; roadless ground counts as if this share of it were road.
