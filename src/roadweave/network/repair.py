@@ -49,15 +49,13 @@ class Repair:
 class DrivenRepair:
     """Links that trips drive. They are offered to the map matching at a toll, and those that it uses are kept."""
 
-    aiming: Repair = field(
-        default_factory=lambda: Repair(max_link_m=400, min_detour_ratio=1.5, full_saving_m=0, targets_per_end=6)
-    )
+    aiming: Repair = field(default_factory=lambda: Repair(max_link_m=400, full_saving_m=0, targets_per_end=6))
     # A link counts as this much longer than it is: so many metres, plus a share of its length.
     toll_m: float = 30
     toll_share: float = 0.25
     # A link needs two trips, unless the road that it continues has no more than this many.
     min_trips: int = 2
-    quiet_trips: int = 6
+    quiet_trips: int = 3
 
 
 class Candidates(NamedTuple):

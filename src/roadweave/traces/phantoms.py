@@ -35,7 +35,10 @@ def strays(roads: Roads, trips: Floats) -> Flags:
     busiest = np.zeros(places.size)
     np.maximum.at(busiest, pairs, own[pairs[:, ::-1]])
     is_beside = np.maximum(own, 1) <= np.minimum(STRAY_TRIP_SHARE * busiest, MAX_STRAY_TRIPS)
-    return np.asarray(np.bincount(places.edge, is_beside) >= STRAY_LENGTH_SHARE * np.bincount(places.edge))
+    is_stray = np.bincount(places.edge, is_beside) >= STRAY_LENGTH_SHARE * np.bincount(places.edge)
+    # A quiet road may have to run beside a busy one to join it.
+    left = np.bincount(roads.ends[~is_stray].ravel(), minlength=len(roads.degree))
+    return np.asarray(is_stray & (left[roads.ends] != 1).all(1))
 
 
 def yards(passes: pd.DataFrame, roads: Roads) -> Flags:

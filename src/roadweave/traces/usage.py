@@ -12,7 +12,7 @@ MIN_SPEED_PASSES = 3
 # One-way: this many trips, of which no more than this share go against the rest, as slips of the matching do.
 # If a two-way street's split of traffic is Beta(2, 2), six trips all agree one time in six, and ten one in thirteen.
 MIN_ONEWAY_TRIPS = 10
-MAX_WRONG_WAY_SHARE = 0.06
+MAX_WRONG_WAY_SHARE = 0.03
 # Two-way: this many trips, and this share, go the rarer way.
 MIN_TWO_WAY_TRIPS = 2
 MIN_TWO_WAY_SHARE = 0.2
