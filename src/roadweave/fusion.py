@@ -37,8 +37,6 @@ log = logging.getLogger(__name__)
 
 # The fused probability never falls below this share of the imagery's own, so traces cannot erase a clear road.
 IMAGERY_FLOOR = 0.8
-# What traces add to the probability counts this many times more, since a faint road that is driven is seldom false.
-TRACE_GAIN = 3
 # A faint road from traces is a quiet one, and the trips judge it better than its probability does.
 KEEP_FAINT = Tidying(min_dangling_probability=0, min_fragment_probability=0)
 # Probability from traces is published this near the roads that were kept.
@@ -130,8 +128,7 @@ class Fusion:
             alone, observed = imagery.estimate_in(window)
             # Traces also fill the imagery's holes, but do not go beyond its outline.
             near_traces &= burn_area(mosaic.wanted, window)
-            fused += TRACE_GAIN * np.maximum(fused - alone, 0) * (1 - fused)
-            return np.where(near_traces, np.clip(fused, IMAGERY_FLOOR * alone, 1), alone), observed | near_traces
+            return np.where(near_traces, np.maximum(fused, IMAGERY_FLOOR * alone), alone), observed | near_traces
 
         raster = self.job.estimate(scratch / "fused.tif", mosaic, estimate)
         testimony = Testimony(

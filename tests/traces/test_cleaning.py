@@ -62,6 +62,10 @@ def test_a_red_light_keeps_the_trip_and_parking_ends_it(wait_s, trips, left):
     assert (len(set(fixes.trip)), len(fixes), counts["standing still"]) == (trips, 10 + left, len(waiting) - left)
 
 
+def test_fixes_without_times_are_no_stop():
+    assert cleaned(eastwards(*range(0, 300, 10)), [np.nan] * 30)[1] == {}
+
+
 def test_laps_of_a_block_are_no_stop():
     lap = line(*[(0, 0), (150, 0), (150, 150), (0, 150)] * 12)
     fixes = in_metres(drive([lap], interval_s=5))

@@ -105,7 +105,8 @@ def _stops(fixes: Fixes) -> tuple[Flags, Flags]:
     """The fixes to drop, and the last fix of each long stop. A short stop keeps its first and last fix."""
     count, joined = len(fixes), fixes.joined()
     # One rising clock for all trips, so that one search finds the fix some seconds later.
-    clock_s = np.r_[0, np.cumsum(np.where(joined, np.nan_to_num(np.diff(fixes.time_s), nan=1e3), 1e3))][:count]
+    apart_s = 2 * (STOPS[-1][1] + MAX_GAP_S)
+    clock_s = np.r_[0, np.cumsum(np.nan_to_num(np.where(joined, np.diff(fixes.time_s), np.nan), nan=apart_s))][:count]
     step_m = fixes.step_m()
     travelled_m = np.r_[0, np.cumsum(step_m)]
     changes = np.zeros(count + 1, np.int32)
