@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from pathlib import Path
 
-from timing import time_python
+from timing import print_table, time_python
 
 SIDE_TILES = 8
 NAMES = ("proposal.parquet", "truth.parquet")
@@ -51,9 +51,7 @@ def main(data: Path, beside: Path | None) -> None:
         rows[f"`score`, {length_km:,.0f} km of road"] = time_python(
             *score, *(Path(scratch, name) for name in NAMES), repeats=1
         )
-    print("| Run | Seconds | Peak MB |\n| --- | --- | --- |")
-    for name, (seconds, peak_mb) in rows.items():
-        print(f"| {name} | {seconds:.1f} | {peak_mb:.0f} |")
+    print_table(rows)
 
 
 if __name__ == "__main__":

@@ -26,3 +26,10 @@ def time_python(*words: object, repeats: int = 5, output: Path | None = None) ->
         seconds.append(time.perf_counter() - started)
         peaks_mb.append(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
     return statistics.median(seconds), max(peaks_mb)
+
+
+def print_table(rows: dict[str, tuple[float, float]]) -> None:
+    """Print each run's seconds and peak megabytes as Markdown."""
+    print("| Run | Seconds | Peak MB |\n| --- | --- | --- |")
+    for name, (seconds, peak_mb) in rows.items():
+        print(f"| {name} | {seconds:.1f} | {peak_mb:.0f} |")

@@ -1,6 +1,6 @@
 """Time traces from CSV to feature maps, and to a network: python benchmarks/traces_speed.py DATA.
 
-DATA holds gps/chicago and gps/athens_large. The large fleets are simulated.
+DATA holds gps/chicago, gps/athens_large and scenes/san_francisco_potrero. The large fleet is simulated.
 """
 
 import argparse
@@ -10,7 +10,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from timing import time_python
+from timing import print_table, time_python
 
 CITY_M = 15_000
 INTERVAL_S = 15
@@ -58,23 +58,19 @@ def main(data: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "roads.gpkg")
 
-        def extract(*sources: object, repeats: int = 3) -> tuple[float, float]:
-            return time_python("-m", "roadweave", "extract", *sources, "-o", output, output=output, repeats=repeats)
+        def extract(*sources: object) -> tuple[float, float]:
+            return time_python("-m", "roadweave", "extract", *sources, "-o", output, output=output, repeats=1)
 
-        for millions in (1, 10):
-            path = Path(scratch, "fleet.csv")
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
-                other.submit(write_fleet, path, millions * 10**6).result()
-            rows[f"{millions} million fixes, CSV to feature maps"] = time_python(__file__, path, "--draw", repeats=3)
-            rows[f"{millions} million fixes, `extract --gps`"] = extract("--gps", path, repeats=1)
+        path = Path(scratch, "fleet.csv")
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
+            other.submit(write_fleet, path, 10**7).result()
+        rows["10 million fixes, CSV to feature maps"] = time_python(__file__, path, "--draw", repeats=2)
         rows["Chicago, 118,000 fixes"] = extract("--gps", data / "gps/chicago/traces.csv")
         rows["Athens, 72,000 fixes over 150 km"] = extract("--gps", data / "gps/athens_large/traces.csv")
         scene = data / "scenes/san_francisco_potrero"
         rows["San Francisco, imagery alone"] = extract(scene / "image.tif")
         rows["with 35,000 simulated fixes"] = extract(scene / "image.tif", "--gps", scene / "traces_simulated.csv")
-    print("| Run | Seconds | Peak MB |\n| --- | --- | --- |")
-    for name, (seconds, peak_mb) in rows.items():
-        print(f"| {name} | {seconds:.1f} | {peak_mb:.0f} |")
+    print_table(rows)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ TERMS = (
 
 
 def train(data: Path, output: Path, arch: str | None, minutes: float, start_from: str | None = None) -> roadweave.Model:
-    """Train on the shipped model's data, with painted roads."""
+    """Train on the shipped model's data, with painted roads and simulated traces."""
     logging.basicConfig(format="%(message)s")
     logging.getLogger("roadweave").setLevel(logging.INFO)
     return roadweave.train(
