@@ -15,7 +15,7 @@ from pyproj import CRS
 from roadweave.errors import InputError
 from roadweave.geo.crs import to_grid_px
 from roadweave.geo.grid import Window
-from roadweave.imagery.burn import burn, burn_area
+from roadweave.imagery.burn import burn_area, burn_near
 from roadweave.imagery.scene import Scene
 from roadweave.inference.model import Model
 from roadweave.inference.tiling import WindowPredictor
@@ -167,7 +167,7 @@ class Fusion:
         )
 
         def estimate(window: Window) -> Estimate:
-            near = burn(shapely.buffer(roads.geometries[roads.query(window.box.buffer(radius_px))], radius_px), window)
+            near = burn_near(roads, radius_px, window)
             codes = np.where(near, raster.read(window), imagery.read(window) if imagery else UNOBSERVED)
             return np.nan_to_num(DECODED[codes]), codes != UNOBSERVED
 

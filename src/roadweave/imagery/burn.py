@@ -18,6 +18,11 @@ def burn(polygons: Iterable[shapely.Geometry], window: Window) -> NDArray[np.boo
     return np.asarray(rasterize(solid, window.shape, transform=transform, dtype="uint8"), bool)
 
 
+def burn_near(lines: shapely.STRtree, radius_px: float, window: Window) -> NDArray[np.bool_]:
+    """Which pixels of a window lie within a distance of some lines."""
+    return burn(shapely.buffer(lines.geometries[lines.query(window.box.buffer(radius_px))], radius_px), window)
+
+
 def burn_area(area: shapely.Geometry | None, window: Window) -> NDArray[np.bool_]:
     """Which pixels of a window lie in an area of any size; None means everywhere."""
     if area is None or area.covers(window.box):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from roadweave.errors import InputError
 from roadweave.geo.crs import to_grid_px
 from roadweave.geo.grid import Grid, Window
-from roadweave.imagery.burn import burn
+from roadweave.imagery.burn import burn, burn_near
 from roadweave.imagery.files import RasterFile
 from roadweave.imagery.layer import Layer
 from roadweave.imagery.masks import COARSEST_MASK_M, find_coding
@@ -53,7 +53,6 @@ def line_labels(roads: RoadNetwork, grid: Grid) -> Estimator:
     mapped = shapely.geometrycollections(lines).convex_hull.buffer(MAP_MARGIN_M / grid.pixel_size_m)
 
     def labels(window: Window) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        surfaces = shapely.buffer(lines[index.query(window.box.buffer(half_width_px))], half_width_px)
-        return burn(surfaces, window).astype(np.float32), burn([mapped], window)
+        return burn_near(index, half_width_px, window).astype(np.float32), burn([mapped], window)
 
     return labels

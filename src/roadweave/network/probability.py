@@ -13,6 +13,7 @@ from pyproj import CRS
 from rasterio.errors import RasterioError
 
 from roadweave.errors import OutputError
+from roadweave.geo.cells import CellIndex
 from roadweave.geo.grid import Grid, Points, Window
 from roadweave.work import map_in_order
 
@@ -117,12 +118,9 @@ class ProbabilityRaster:
     def sample(self, points: Points, workers: int) -> NDArray[np.float32]:
         """The probability at (column, row) positions; NaN where unobserved."""
         pixels = np.floor(points).astype(np.int64)
-        cells = pixels // DEFAULT_WINDOW_PX
-        keys = (cells[:, 1] << 32) + cells[:, 0]
-        order = np.argsort(keys, kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(order) else []
+        groups = list(CellIndex(points, DEFAULT_WINDOW_PX).groups())
 
-        def look_up(group: NDArray[np.int64]) -> Codes:
+        def look_up(group: NDArray[np.int32]) -> Codes:
             window = Window.around(np.floor(points[group]) + 0.5)
             return self.read(window)[pixels[group, 1] - window.top, pixels[group, 0] - window.left]
 

@@ -34,19 +34,15 @@ STEPS, IMPOSSIBLE_STEPS = "steps", "impossible steps"
 def clean(fixes: Fixes, counts: Counter[str]) -> Fixes:
     """Sort, drop and cut, adding to `counts`. Fixes without times keep their order."""
 
-    def without(fixes: Fixes, dropped: Flags, reason: str) -> Fixes:
-        counts[reason] += int(dropped.sum())
-        return fixes.take(~dropped)
-
     def cut(fixes: Fixes, steps: Flags, reason: str) -> Fixes:
         counts[reason] += int((steps & fixes.joined()).sum())
         return fixes.cut(steps)
 
     fixes = _in_order(fixes)
-    fixes = without(fixes, _repeated(fixes), "repeated")
+    fixes = fixes.without(_repeated(fixes), "repeated", counts)
     counts.update({STEPS: int(fixes.joined().sum()), IMPOSSIBLE_STEPS: int(_too_fast(fixes).sum())})
-    fixes = without(fixes, _unreachable(fixes), "impossibly fast")
-    fixes = without(fixes, _spikes(fixes), "outliers")
+    fixes = fixes.without(_unreachable(fixes), "impossibly fast", counts)
+    fixes = fixes.without(_spikes(fixes), "outliers", counts)
     step_s = np.diff(fixes.time_s)
     gaps = np.where(np.isnan(step_s), fixes.step_m() > MAX_UNTIMED_STEP_M, step_s > MAX_GAP_S)
     fixes = cut(fixes, gaps, "at long gaps")
@@ -54,8 +50,8 @@ def clean(fixes: Fixes, counts: Counter[str]) -> Fixes:
     fixes = cut(fixes, _too_fast(fixes), "at impossible speeds")
     standing, departures = _stops(fixes)
     has_parked = np.isin(fixes.trip, fixes.trip[departures])
-    fixes = without(cut(fixes, departures[:-1], "at long stops"), standing, "standing still")
-    fixes = without(fixes, has_parked[~standing] & (_extent_m(fixes) < MIN_OUTING_M), "standing still")
+    fixes = cut(fixes, departures[:-1], "at long stops").without(standing, "standing still", counts)
+    fixes = fixes.without(has_parked[~standing] & (_extent_m(fixes) < MIN_OUTING_M), "standing still", counts)
     return fixes.cut(~fixes.joined())
 
 
@@ -107,12 +103,12 @@ def _stops(fixes: Fixes) -> tuple[Flags, Flags]:
     # One rising clock for all trips, so that one search finds the fix some seconds later.
     apart_s = 2 * (STOPS[-1][1] + MAX_GAP_S)
     clock_s = np.r_[0, np.cumsum(np.nan_to_num(np.where(joined, np.diff(fixes.time_s), np.nan), nan=apart_s))][:count]
-    step_m = fixes.step_m()
+    step_m, step_s = fixes.step_m(), np.maximum(np.diff(clock_s), 1)
     travelled_m = np.r_[0, np.cumsum(step_m)]
     changes = np.zeros(count + 1, np.int32)
     for radius_m, duration_s, pace_m_s in STOPS:
-        is_slow = joined & (step_m < radius_m) & (step_m <= pace_m_s * np.maximum(np.diff(clock_s), 1))
-        firsts = lasts = np.flatnonzero(is_slow)
+        is_slow = step_m <= pace_m_s * step_s
+        firsts = lasts = np.flatnonzero(joined & is_slow & (step_m < radius_m))
         for share in (1.0, 0.6, 0.3):  # the fixes on the way tell a stop from a lap of the block
             others = np.minimum(np.searchsorted(clock_s, clock_s[firsts] + share * duration_s), count - 1)
             near = lengths(fixes.xy.take(others, axis=0) - fixes.xy.take(firsts, axis=0)) < radius_m
@@ -121,7 +117,7 @@ def _stops(fixes: Fixes) -> tuple[Flags, Flags]:
             )
             firsts, lasts = firsts[near], (others if share == 1 else lasts)[near]
         slow = travelled_m[lasts] - travelled_m[firsts] < pace_m_s * duration_s
-        slow &= step_m[lasts - 1] <= pace_m_s * np.maximum(clock_s[lasts] - clock_s[lasts - 1], 1)
+        slow &= is_slow[lasts - 1]
         changes[firsts[slow]] += 1
         np.subtract.at(changes, lasts[slow], 1)
     still_steps = np.cumsum(changes[:count]) > 0

@@ -32,7 +32,7 @@ NOT_TRACES = ("readme", "license", "licence", "labels")
 
 
 def name_of(file: TraceFile) -> str:
-    """What messages and the record call a source."""
+    """What messages call a source."""
     return file.name if isinstance(file, Path) else "The data frame"
 
 

@@ -1,5 +1,6 @@
 """GPS fixes as columns."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -50,6 +51,11 @@ class Fixes:
         if rows.dtype == bool:
             return self if rows.all() else self.take(np.flatnonzero(rows))
         return Fixes(*(getattr(self, field.name).take(rows, axis=0) for field in fields(self)))
+
+    def without(self, dropped: NDArray[np.bool_], reason: str, counts: Counter[str]) -> "Fixes":
+        """Less some fixes, which are counted under a reason."""
+        counts[reason] += int(dropped.sum())
+        return self.take(~dropped)
 
     def batches(self) -> list["Fixes"]:
         """Views of whole trips, some at a time."""

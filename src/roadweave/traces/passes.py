@@ -52,6 +52,7 @@ def _passes(pieces: Pieces, aside_m: Floats, fixes: Fixes, roads: Roads) -> pd.D
 
     # Near a junction, a fix may belong to another road.
     is_clear = first_of_step * (np.minimum(from_m, roads.length_m[edge] - from_m) > SLIP_M / 2) * 1.0
+    clear_count = total(is_clear)
     timed_m = np.abs(moved_m) * np.isfinite(speed_m_s)
     time_s = total(np.nan_to_num(timed_m / speed_m_s))
     next_elevation_m = fixes.elevation_m.take(fix + 1, mode="clip")
@@ -67,7 +68,7 @@ def _passes(pieces: Pieces, aside_m: Floats, fixes: Fixes, roads: Roads) -> pd.D
             "forward_m": total(np.maximum(moved_m, 0)),
             "backward_m": total(np.maximum(-moved_m, 0)),
             "speed_m_s": total(timed_m) / np.where(time_s > 0, time_s, np.nan),
-            "aside_m": total(aside_m[fix] * is_clear) / np.where(total(is_clear) > 0, total(is_clear), np.nan),
+            "aside_m": total(aside_m[fix] * is_clear) / np.where(clear_count > 0, clear_count, np.nan),
             "entry_m_s": speed_m_s[firsts],
             "entry_step_m": step_m[firsts],
             "entry_elevation_m": ((fixes.elevation_m[fix] + next_elevation_m) / 2)[firsts],

@@ -146,8 +146,7 @@ def _near_area(fixes: Fixes, ledger: Ledger, area: Area) -> Fixes:
     near = _within_box(fixes.xy, outline, area.crs, 0.02)
     if not near.any():
         raise InputError(f"{area.name} does not overlap {ledger.name}; check its CRS, and that longitude comes first.")
-    ledger.counts["outside the area"] += int((~near).sum())
-    return fixes.take(near)
+    return fixes.without(~near, "outside the area", ledger.counts)
 
 
 def _not_stray(

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -46,11 +45,6 @@ class Ledger:
         """The first file's name, and how many follow."""
         return name_of(self.files[0]) + (f" and {len(self.files) - 1:,} more" if self.files[1:] else "")
 
-    @property
-    def paths(self) -> list[Path]:
-        """The files on disk."""
-        return [file for file in self.files if isinstance(file, Path)]
-
     def losses(self, *, cuts: bool = False) -> str:
         """The counts of fixes dropped, or of trips cut, as part of a sentence."""
         listed = (reason for reason, count in self.counts.items() if count and reason != "read")
@@ -89,8 +83,7 @@ def read_traces(files: list[TraceFile], columns: NamedColumns | None, crs: str |
     timed = np.isfinite(fixes.time_s)
     if not timed.all():
         stray = ~timed & (np.bincount(fixes.trip, timed) > 0)[fixes.trip]
-        reader.counts["without a time"] += int(stray.sum())
-        fixes = fixes.take(~stray)
+        fixes = fixes.without(stray, "without a time", reader.counts)
     return _with_days(fixes), replace(ledger, period=_period(fixes.time_s[np.isfinite(fixes.time_s)]))
 
 
@@ -179,12 +172,8 @@ class _Reader:
         return time_s, trip, vehicle if {"vehicle", "trip"} & set(columns) else trip[np.searchsorted(row, row)]
 
     def _on_earth(self, fixes: Fixes, batch: Batch, name: str) -> Fixes:
-        def without(fixes: Fixes, dropped: NDArray[np.bool_], reason: str) -> Fixes:
-            self.counts[reason] += int(dropped.sum())
-            return fixes.take(~dropped)
-
-        fixes = without(fixes, ~np.isfinite(fixes.xy[:, 0] + fixes.xy[:, 1]), "unreadable")
-        fixes = without(fixes, np.maximum(*np.abs(fixes.xy).T) < NULL_ISLAND_DEGREES, "at (0, 0)")
+        fixes = fixes.without(~np.isfinite(fixes.xy[:, 0] + fixes.xy[:, 1]), "unreadable", self.counts)
+        fixes = fixes.without(np.maximum(*np.abs(fixes.xy).T) < NULL_ISLAND_DEGREES, "at (0, 0)", self.counts)
         lon_lat = self._in_degrees(fixes.xy, self._crs or (batch.crs and parse_crs(str(batch.crs))))
         lon, lat = np.abs(lon_lat).T
         impossible = ~((lon <= 360) & (lat <= 90))
@@ -192,7 +181,7 @@ class _Reader:
             if np.median(lon) <= 90 and np.median(lat) <= 180:
                 raise InputError(f"{name} has latitudes beyond 90°; swap longitude and latitude, with --columns.")
             raise InputError(f"{name} has coordinates that are not degrees; give their CRS with --gps-crs.")
-        return without(fixes.moved(lon_lat), impossible, "out of range")
+        return fixes.moved(lon_lat).without(impossible, "out of range", self.counts)
 
     def _in_degrees(self, xy: Points, crs: CRS | None) -> Points:
         if self._datum:
