@@ -121,12 +121,13 @@ def test_any_depth_or_band_order_gives_the_same_colours(clean, tmp_path, values,
     assert np.abs(read(other, bands=bands) - read(clean)).max() <= 1
 
 
-def test_grey_and_palette_become_colours(clean, tmp_path):
-    assert (read(write_raster(tmp_path / "grey.tif", RED))[..., :3] == read(clean)[..., :1]).all()
+def test_grey_and_palette_become_colours(tmp_path):
+    thrice = read(write_raster(tmp_path / "thrice.tif", PICTURE[[0, 0, 0]]))
+    assert (read(write_raster(tmp_path / "grey.tif", RED)) == thrice).all()
     path = write_raster(tmp_path / "palette.tif", 255 - RED, photometric="palette")
     with rasterio.open(path, "r+") as file:
         file.write_colormap(1, {index: (255 - index,) * 3 for index in range(256)})
-    assert (read(path)[..., :3] == read(clean)[..., :1]).all()
+    assert (read(path) == thrice).all()
 
 
 INSIDE = np.add(*np.indices(RED.shape)) > 120
@@ -157,6 +158,13 @@ def test_white_roof_and_black_shadow_inside_the_picture_are_observed(tmp_path):
     values = PICTURE.copy()
     values[:, 30:90, 30:90], values[:, 120:180, 120:180] = 255, 0
     assert read(write_raster(tmp_path / "a.tif", values))[..., 3].all()
+
+
+def test_linear_imagery_is_brightened_to_look_like_the_rest(tmp_path):
+    as_seen = np.random.default_rng(0).beta(4, 5, RED.shape)
+    linear = (2047 * as_seen**2.2).astype("uint16")
+    assert np.median(linear) < 0.3 * np.percentile(linear, 99.5)
+    assert 0.36 < np.median(read(write_raster(tmp_path / "linear.tif", linear))[..., 0]) / 255 < 0.45
 
 
 @pytest.mark.parametrize(("flat_value", "flat_radius_px"), [(2000, 70), (190, 170)], ids=["cloud", "sea"])

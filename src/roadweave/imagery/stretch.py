@@ -17,6 +17,11 @@ MIN_RANGE_SHARE = 0.3
 # and the white point stays within this factor of the brightest ground.
 MIN_GROUND_TEXTURE = 0.1
 MAX_HEADROOM = 1.25
+# Linear imagery is dark and haze is pale, so a power within these limits brings the land's median into this range.
+USUAL_MEDIAN = (0.39, 0.52)
+GAMMA_LIMITS = (0.5, 1.25)
+# Darker pixels are water or shadow, and brighter ones cloud.
+LAND_BRIGHTNESS = (0.05, 0.95)
 SAMPLE_WINDOW_PX = 256
 SAMPLE_WINDOWS = 36
 SAMPLE_STEP_PX = 3
@@ -25,13 +30,14 @@ ENOUGH_SAMPLES = 30_000
 
 @dataclass(frozen=True)
 class Stretch:
-    """The values of red, green and blue that become 0 and 255.
+    """The values of red, green and blue that become 0 and 255, and the power that is applied between them.
 
     Bytes are stretched too, so that one picture gives the same input at any bit depth.
     """
 
     low: tuple[float, ...]
     high: tuple[float, ...]
+    gamma: float
 
     @classmethod
     def of_samples(cls, samples: NDArray[Any]) -> "Stretch":
@@ -42,7 +48,12 @@ class Stretch:
         if ground.mean() > 0.05:  # smooth all over means soft imagery, not cloud
             high = np.minimum(high, low + MAX_HEADROOM * (np.percentile(values[ground], PERCENTILES[1], axis=0) - low))
         shortfall = np.maximum(0, np.maximum(MIN_RANGE_SHARE * np.abs(high), 1e-9) - (high - low))
-        return cls(tuple((low - shortfall / 2).tolist()), tuple((high + shortfall / 2).tolist()))
+        low, high = low - shortfall / 2, high + shortfall / 2
+        brightness = ((values - low) / (high - low)).mean(1)
+        land = brightness[(brightness > LAND_BRIGHTNESS[0]) & (brightness < LAND_BRIGHTNESS[1])]
+        median = np.median(land) if len(land) else USUAL_MEDIAN[0]
+        gamma = np.clip(np.log(np.clip(median, *USUAL_MEDIAN)) / np.log(median), *GAMMA_LIMITS)
+        return cls(tuple(low.tolist()), tuple(high.tolist()), float(gamma))
 
     def to_rgba(self, values: NDArray[Any]) -> NDArray[np.uint8]:
         """Stretch (rows, columns, 1 or 3) values into opaque colours."""
@@ -51,7 +62,13 @@ class Stretch:
         stretched = cv2.transform(values, np.c_[mix, -gain * self.low])
         if stretched.dtype != np.uint8:
             stretched = cv2.convertScaleAbs(np.maximum(stretched, 0))
-        return np.asarray(cv2.cvtColor(stretched, cv2.COLOR_RGB2RGBA), np.uint8)
+        bent = cv2.LUT(stretched, np.rint(255 * np.linspace(0, 1, 256) ** self.gamma).astype(np.uint8))
+        return np.asarray(cv2.cvtColor(bent, cv2.COLOR_RGB2RGBA), np.uint8)
+
+
+def sample_of(values: NDArray[Any], step: tuple[slice, ...]) -> NDArray[Any]:
+    """Some pixels as (rows, columns, 2, bands): their colours, and the mean colours around them."""
+    return np.stack([values[step], np.atleast_3d(cv2.blur(values, (3, 3)))[step]], axis=2)
 
 
 def fit_stretches(mosaic: Mosaic) -> dict[str, Stretch]:
@@ -67,8 +84,7 @@ def fit_stretches(mosaic: Mosaic) -> dict[str, Stretch]:
         for index in sorted(order[start : start + SAMPLE_WINDOWS]):
             for layer, (window, values, valid) in mosaic.patches(windows[index], dtypes=unsettled):
                 step = tuple(slice(-first % SAMPLE_STEP_PX, None, SAMPLE_STEP_PX) for first in window[:2])
-                around = np.atleast_3d(cv2.blur(values, (3, 3)))
-                seen = np.stack([values[step], around[step]], axis=2)[valid[step] > 0]
+                seen = sample_of(values, step)[valid[step] > 0]
                 samples[layer.bands.dtype].append(np.broadcast_to(seen, (len(seen), 2, 3)))
         unsettled = {dtype for dtype in unsettled if sum(map(len, samples[dtype])) < ENOUGH_SAMPLES}
         if not unsettled:
