@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Pixels = NDArray[np.float32]
 
@@ -12,6 +12,22 @@ def smooth_noise(size_px: int, grain_px: float, rng: np.random.Generator) -> Pix
     cells = int(size_px / grain_px) + 2
     coarse = rng.standard_normal((cells, cells), dtype=np.float32)
     return np.asarray(cv2.resize(coarse, (size_px, size_px), interpolation=cv2.INTER_CUBIC), np.float32)
+
+
+def rough_noise(size_px: int, rng: np.random.Generator) -> Pixels:
+    """Noise with detail at every scale, as real ground has; the coarse or the fine may be the stronger."""
+    noise: cv2.typing.MatLike = np.zeros((2, 2), np.float32)
+    fading = rng.uniform(0.6, 1.4)
+    for grain_px in (96, 32, 12, 4, rng.uniform(1.5, 2.5)):
+        cells = int(size_px / grain_px) + 2
+        noise = cv2.resize(noise, (cells, cells), interpolation=cv2.INTER_CUBIC) * np.float32(fading)
+        noise += rng.standard_normal((cells, cells), dtype=np.float32)
+    return np.asarray(cv2.resize(noise / noise.std(), (size_px, size_px), interpolation=cv2.INTER_CUBIC), np.float32)
+
+
+def tinted(brightness: Pixels, colour: ArrayLike) -> Pixels:
+    """A picture of one colour, multiplied by a plane."""
+    return np.asarray(cv2.merge([brightness * band for band in np.asarray(colour, np.float32)]), np.float32)
 
 
 def blend(under: Pixels, over: Pixels, opacity: Pixels) -> Pixels:

@@ -1,6 +1,7 @@
 """Simulated GPS traces: routed trips, seen through a receiver's faults."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from roadweave.geo.grid import Points
 from roadweave.network.sketch import Flags, Indexes, unit
+from roadweave.simulation import chance
 from roadweave.simulation.streets import Streets
 from roadweave.traces.fixes import Fixes, lengths
 
@@ -53,14 +55,11 @@ class Fleet:
 
 def random_fleet(road_km: float, rng: np.random.Generator) -> Fleet:
     """Anything from a few walkers to weeks of a city's taxis."""
-
-    def between(low: float, high: float) -> float:
-        return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
+    between = partial(chance.between, rng=rng)
     walking, fixed_routes = rng.random() < 0.07, rng.random() < 0.45
     interval_s = between(*[(1, 8), (8, 25), (25, 65), (65, 120)][rng.choice(4, p=[0.33, 0.17, 0.47, 0.03])])
     routes = max(1, round(road_km * between(0.1, 1.5))) if fixed_routes else 400
-    trips = routes * between(1, 80) if fixed_routes else road_km * between(0.3, 25)
+    trips = routes * between(1, 80 if interval_s < 15 else 20) if fixed_routes else road_km * between(0.3, 25)
     if not fixed_routes and interval_s > 25 and rng.random() < 0.4:
         trips = road_km * between(25, 1500)
     return Fleet(
@@ -80,7 +79,8 @@ def random_fleet(road_km: float, rng: np.random.Generator) -> Fleet:
         drift_s=between(8, 120),
         jitter_m=between(0.15, 3),
         canyons=int(rng.poisson(0.7)),
-        astray=between(0.003, 0.12),
+        # One sparse trip astray cannot be told from one on a road of its own.
+        astray=between(0.003, 0.12 if interval_s < 15 else 0.02),
         outliers=between(0.0005, 0.03),
         depots=int(rng.poisson(1.2)),
         shift_m=tuple(rng.normal(0, between(0.3, 3), 2)),
