@@ -38,7 +38,7 @@ def write_fleet(path: Path, count: int) -> None:
 def draw_maps(path: Path) -> None:
     """What `extract --gps` does before the network runs."""
     from roadweave.inference.model import Model
-    from roadweave.network.probability import DEFAULT_WINDOW_PX
+    from roadweave.network.scratch import DEFAULT_WINDOW_PX
     from roadweave.traces.feature_sets import feature_set_of
     from roadweave.traces.placing import lay_out_traces
     from roadweave.work import map_in_order, usable_cores

@@ -11,10 +11,11 @@ from roadweave.imagery.files import RasterSource
 from roadweave.imagery.scene import open_scenes
 from roadweave.inference.model import Model
 from roadweave.inference.runtime import QUALITIES, Segmenter, choose_precision
+from roadweave.inference.settings import graph_settings
 from roadweave.inference.tiling import WindowPredictor
-from roadweave.network.build import Settings
-from roadweave.network.probability import DEFAULT_WINDOW_PX, Ground
+from roadweave.network.probability import Ground
 from roadweave.network.road_network import RoadNetwork
+from roadweave.network.scratch import DEFAULT_WINDOW_PX
 from roadweave.outputs import StrPath
 from roadweave.pipeline import MAX_WINDOWS_AT_ONCE, Job, names_of, paths_of
 
@@ -115,6 +116,6 @@ def extract(
         options |= {"gps_crs": gps_crs, "max_shift_m": max_shift_m, "keep_private": keep_private}
         traces = TraceOptions(gps, columns, gps_crs, max_shift_m, keep_private)
         return map_with_traces(job, model, scenes, traces, predictor_for, provenance)
-    predictor, settings = predictor_for(mosaics), Settings(manifest.thresholds["road"])
+    predictor, settings = predictor_for(mosaics), graph_settings(manifest, "imagery")
     mappers = [job.mapper(scene.mosaic, partial(predictor.imagery, scene), settings) for scene in scenes]
     return job.run(mosaics, mappers, provenance)

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,13 +17,13 @@ from roadweave.geo.crs import to_grid_px
 from roadweave.geo.grid import Window
 from roadweave.imagery.burn import burn_area, burn_near
 from roadweave.imagery.scene import Scene
-from roadweave.inference.model import Model
+from roadweave.inference.model import Manifest, Model
+from roadweave.inference.settings import graph_settings
 from roadweave.inference.tiling import WindowPredictor
-from roadweave.network.build import Settings
-from roadweave.network.probability import DECODED, UNOBSERVED, Estimate, Ground, ProbabilityRaster
+from roadweave.network.probability import Estimate, Ground, ProbabilityRaster, decode
 from roadweave.network.road_network import RoadNetwork
+from roadweave.network.scratch import UNOBSERVED
 from roadweave.network.skeleton import observed_ground
-from roadweave.network.tidy import Tidying
 from roadweave.pipeline import Job, names_of
 from roadweave.traces.alignment import measure_offset
 from roadweave.traces.feature_sets import FeatureSet, feature_set_of
@@ -37,8 +37,6 @@ log = logging.getLogger(__name__)
 
 # The fused probability never falls below this share of the imagery's own, so traces cannot erase a clear road.
 IMAGERY_FLOOR = 0.8
-# A faint road from traces is a quiet one, and the trips judge it better than its probability does.
-KEEP_FAINT = Tidying(min_dangling_probability=0, min_fragment_probability=0)
 # Probability from traces is published this near the roads that were kept.
 PUBLISHED_WITHIN_M = 12
 
@@ -77,7 +75,7 @@ def map_with_traces(
         job.check_outputs(grounds := alone, paths)
     for line in ledger.describe():
         log.info("%s", line)
-    fusion = Fusion(job, predictor_for(grounds), features, model.manifest.thresholds, ledger.name, options)
+    fusion = Fusion(job, predictor_for(grounds), features, model.manifest, ledger.name, options)
     if scenes:
         mappers = [partial(fusion.map_both, scene, fixes) for scene, fixes in zip(scenes, placed, strict=True)]
     else:
@@ -100,7 +98,7 @@ class Fusion:
     job: Job
     predictor: WindowPredictor
     features: FeatureSet
-    thresholds: dict[str, float]
+    manifest: Manifest
     traces_name: str
     options: TraceOptions
     counts: Counter[str] = field(default_factory=Counter)
@@ -110,36 +108,41 @@ class Fusion:
         maps = self.features.prepare(ground.fixes, ground.grid.pixel_size_m)
         raster = self.job.estimate(scratch / "traces.tif", ground, partial(self.predictor.with_traces, maps, None))
         testimony = Testimony(ground.fixes, self.job.cores, self.options.keep_private, counts=self.counts)
-        settings = Settings(self.thresholds["road_from_traces"], tidying=KEEP_FAINT)
-        network = self.job.build(raster, settings, crs, testimony)
+        network = self.job.build(raster, graph_settings(self.manifest, "traces"), crs, testimony)
         return network, self._published(raster, None, ground, network)
 
     def map_both(
         self, scene: Scene, fixes: Fixes, scratch: Path, crs: CRS | None
     ) -> tuple[RoadNetwork, ProbabilityRaster]:
         """From imagery first, which aligns the traces and tells each road's source, and then from both."""
-        mosaic, pixel_size_m, threshold = scene.mosaic, scene.mosaic.grid.pixel_size_m, self.thresholds["road"]
+        mosaic, pixel_size_m, settings = (
+            scene.mosaic,
+            scene.mosaic.grid.pixel_size_m,
+            graph_settings(self.manifest, "both"),
+        )
         imagery = self.job.estimate(scratch / "imagery.tif", mosaic, partial(self.predictor.imagery, scene))
         fixes = self._aligned(fixes, imagery)
         maps = self.features.prepare(fixes, pixel_size_m)
 
         def estimate(window: Window) -> Estimate:
-            fused, near_traces = self.predictor.with_traces(maps, scene, window)
-            alone, observed = imagery.estimate_in(window)
+            fused, near_traces, _ = self.predictor.with_traces(maps, scene, window)
+            alone, observed, _ = imagery.estimate_in(window)
             # Traces also fill the imagery's holes, but do not go beyond its outline.
             near_traces &= burn_area(mosaic.wanted, window)
-            return np.where(near_traces, np.maximum(fused, IMAGERY_FLOOR * alone), alone), observed | near_traces
+            return Estimate(
+                np.where(near_traces, np.maximum(fused, IMAGERY_FLOOR * alone), alone), observed | near_traces
+            )
 
-        raster = self.job.estimate(scratch / "fused.tif", mosaic, estimate)
+        raster = replace(self.job.estimate(scratch / "fused.tif", mosaic, estimate), widths=imagery.widths)
         testimony = Testimony(
             fixes,
             self.job.cores,
             self.options.keep_private,
-            lambda xy: imagery.sample(xy / pixel_size_m, self.job.cores) >= threshold,
+            lambda xy: imagery.sample(xy / pixel_size_m, self.job.cores) >= self.manifest.thresholds["road"],
             observed_ground(imagery),
             counts=self.counts,
         )
-        network = self.job.build(raster, Settings(threshold), crs, testimony)
+        network = self.job.build(raster, settings, crs, testimony)
         return network, self._published(raster, imagery, mosaic, network)
 
     def _aligned(self, fixes: Fixes, imagery: ProbabilityRaster) -> Fixes:
@@ -169,6 +172,6 @@ class Fusion:
         def estimate(window: Window) -> Estimate:
             near = burn_near(roads, radius_px, window)
             codes = np.where(near, raster.read(window), imagery.read(window) if imagery else UNOBSERVED)
-            return np.nan_to_num(DECODED[codes]), codes != UNOBSERVED
+            return Estimate(decode(codes), codes != UNOBSERVED)
 
         return self.job.estimate(raster.path.with_stem("published"), ground, estimate)

@@ -18,6 +18,10 @@ TRAINING_MODULES = ("torch", "timm", "safetensors", "onnx", "onnxscript")
 MODEL_PIXEL_SIZE_M = 1.0
 
 
+def _paths(named: StrPath | Sequence[StrPath]) -> list[Path]:
+    return [Path(path) for path in ([named] if isinstance(named, str | os.PathLike) else named)]
+
+
 def train(
     data: StrPath | Sequence[StrPath],
     output: StrPath,
@@ -26,6 +30,7 @@ def train(
     gps: "TraceSource | None" = None,
     columns: Mapping[str, str | int | None] | None = None,
     gps_crs: str | None = None,
+    gps_roads: "MapSource | None" = None,
     simulate_traces: bool = False,
     trace_maps: str | None = None,
     arch: str | None = None,
@@ -35,7 +40,10 @@ def train(
     bands: Sequence[int] | None = None,
     crs: str | None = None,
     layouts: StrPath | None = None,
+    surfaces: StrPath | Sequence[StrPath] = (),
+    hold_out: str | Sequence[str] = (),
     shares: Sequence[float] | None = None,
+    rate: float | None = None,
     terms: str | None = None,
     seed: int = 0,
     overwrite: bool = False,
@@ -52,6 +60,7 @@ def train(
         gps: Traces over the images, so that the model also learns to map from traces.
         columns: Their columns, as in `extract`.
         gps_crs: Their CRS, as in `extract`.
+        gps_roads: The map that `gps` drove on. The traces are then matched to it, and learned from without imagery.
         simulate_traces: Learn from traces simulated on the labelled roads and on `layouts`.
         trace_maps: "relative" or "tr2rm"; by default those of `start_from`, or else "relative".
         arch: The network; by default that of `start_from`, or else the shipped model's.
@@ -60,16 +69,25 @@ def train(
         pixel_size_m: The ground size of a pixel, for images that have no georeference.
         bands: The numbers of the red, green and blue bands, from 1.
         crs: The CRS of images that have a world file but no CRS.
-        layouts: A folder of road masks to paint onto crops as simulated roads, and to simulate traces on.
+        layouts: A folder of road masks that adds simulated landscapes to the crops, and lends them and the simulated
+            traces its roads.
+        surfaces: Those folders of `data` whose masks cover the roads' true surfaces, so that widths can be learned.
+        hold_out: The images to validate on, by name, with * for any text.
         shares: Each folder's share of the crops; by default it follows their area and amount of road.
+        rate: The peak learning rate; by default 0.002, or 0.0005 when fine-tuning.
         terms: The data's makers and licence, to record in `model.json`.
         seed: Seeds the initial weights and the crops.
         overwrite: Write into a folder that holds more than a roadweave model, and discard another run's checkpoint.
     """
-    folders = [Path(folder) for folder in ([data] if isinstance(data, str | os.PathLike) else data)]
+    folders = _paths(data)
     if not folders:
         raise InputError("No training data was given; name a folder that holds images/ and masks/.")
     require_between("--minutes", minutes, 0.001, 100_000)
+    require_between("--rate", rate if rate is not None else 1e-3, 1e-6, 0.1)
+    resolved = {folder.resolve(): folder for folder in folders if roads is None}
+    for folder in _paths(surfaces):
+        if folder.resolve() not in resolved:
+            raise InputError(f"--surfaces {folder} is not one of the folders of masks to train on; name one of them.")
     require_between("--seed", seed, 0, 2**32)
     if shares is not None and (len(shares) != len(folders) or not all(0 < share < 1e9 for share in shares)):
         raise InputError(
@@ -77,6 +95,8 @@ def train(
         )
     if trace_maps and gps is None and not simulate_traces:
         raise InputError("--trace-maps has no traces to draw; add --gps or --simulate-traces.")
+    if gps_roads is not None and (gps is None or not simulate_traces):
+        raise InputError("--gps-roads teaches mapping from traces alone; add --gps, and --simulate-traces for fusion.")
     start = None if start_from is None else Model.open(start_from)
 
     from roadweave.traces.feature_sets import choose_feature_set
@@ -87,7 +107,7 @@ def train(
     layout_folder = None if layouts is None else Path(layouts)
     inputs = [path for path in (*folders, layout_folder, start.folder if start else None) if path]
     inputs += [folder / part for folder in folders for part in ("images", "masks")]
-    inputs += [Path(roads)] if isinstance(roads, str | os.PathLike) else []
+    inputs += [Path(source) for source in (roads, gps_roads) if isinstance(source, str | os.PathLike)]
     inputs += [file for file in files if isinstance(file, Path)]
     check_target(Path(output), is_ours=is_replaceable, overwrite=overwrite, inputs=inputs, folder=True)
     if missing := [name for name in TRAINING_MODULES if not find_spec(name)]:
@@ -98,8 +118,8 @@ def train(
     from roadweave.maps.reading import read_map
 
     reading = Reading(start.manifest.pixel_size_m if start else MODEL_PIXEL_SIZE_M, pixel_size_m, bands, crs)
-    lines = None if roads is None else read_map(roads)
-    traces = TracePlan(features, simulate_traces, files, columns, gps_crs) if features else None
+    lines, driven = (None if source is None else read_map(source) for source in (roads, gps_roads))
+    traces = TracePlan(features, simulate_traces, files, columns, gps_crs, driven) if features else None
     return run(
         Plan(
             folders,
@@ -110,6 +130,9 @@ def train(
             reading,
             lines,
             layout_folder,
+            [resolved[folder.resolve()] for folder in _paths(surfaces)],
+            [hold_out] if isinstance(hold_out, str) else hold_out,
+            rate,
             shares,
             terms,
             seed,

@@ -12,8 +12,8 @@ from roadweave.imagery.masks import COARSEST_MASK_M, MaskCoding, find_coding, ma
 from roadweave.imagery.mosaic import Mosaic, lay_out
 from roadweave.imagery.placement import place
 from roadweave.network.build import Settings
-from roadweave.network.probability import DEFAULT_WINDOW_PX
 from roadweave.network.road_network import RoadNetwork
+from roadweave.network.scratch import DEFAULT_WINDOW_PX
 from roadweave.network.tidy import Tidying
 from roadweave.outputs import StrPath
 from roadweave.pipeline import Job, names_of, paths_of

@@ -21,14 +21,14 @@ def usable_cores() -> int:
     return cv2.getNumberOfCPUs()
 
 
-def progress_bar(label: str, total: float, done: float = 0) -> "tqdm[Any]":
+def progress_bar(label: str | None, total: float, done: float = 0) -> "tqdm[Any]":
     """A bar on standard error that appears after two seconds, if `roadweave` logs at INFO."""
     return tqdm(
         desc=label,
         total=total,
         initial=done,
         miniters=0,
-        disable=not log.isEnabledFor(logging.INFO),
+        disable=not label or not log.isEnabledFor(logging.INFO),
         delay=2,
         mininterval=0.2 if sys.stderr.isatty() else 30,
         maxinterval=60,
@@ -38,15 +38,15 @@ def progress_bar(label: str, total: float, done: float = 0) -> "tqdm[Any]":
 
 
 def map_in_order(
-    function: Callable[[Task], Result], tasks: Sequence[Task], *, workers: int, label: str
+    function: Callable[[Task], Result], tasks: Sequence[Task], *, workers: int, label: str | None, ahead: int = 2
 ) -> Iterator[Result]:
-    """Yield results in the tasks' order, holding only a few of them at a time."""
+    """Yield results in the tasks' order, holding only `ahead` of them for each worker. No label, no bar."""
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(workers) as pool, progress_bar(label, len(tasks)) as bar:
         try:
             for position in range(len(tasks)):
                 submitted = position + len(pending)
-                pending.extend(pool.submit(function, task) for task in tasks[submitted : position + 2 * workers])
+                pending.extend(pool.submit(function, task) for task in tasks[submitted : position + ahead * workers])
                 yield pending.popleft().result()
                 bar.update()
         finally:

@@ -18,6 +18,7 @@ def test_shipped_model_is_small_whole_and_names_no_path():
     ("change", "message"),
     [
         ({"format_version": 2}, "upgrade"),
+        ({"calibration": {"imagery": {"mean": 1}}}, "damaged"),
         ({"halo_px": 7}, "damaged"),
         ({"pixel_size_m": "1"}, "damaged"),
         ({"graphs": {"road": {"float": "gone.onnx"}}}, "lacks a graph"),

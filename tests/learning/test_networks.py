@@ -35,7 +35,7 @@ def test_d_linknet_has_the_published_size():
 def test_halo_spans_the_receptive_field(name):
     halo_px = ARCHITECTURES[name].halo_px
     channels = (255 * torch.rand(1, 8, 32, 2 * halo_px + 96, dtype=torch.float64)).requires_grad_()
-    build(name).double()(channels)[..., halo_px + 32 : halo_px + 64].sum().backward()
+    build(name).double()(channels).road_logits[..., halo_px + 32 : halo_px + 64].sum().backward()
     reached = channels.grad.abs().sum((0, 1, 2)).nonzero()
     assert 32 <= reached.min() < 96
     assert reached.max() < 2 * halo_px + 64
@@ -55,7 +55,7 @@ def test_exported_graph_matches_torch_at_another_size(name, tmp_path):
     with torch.no_grad():  # gives batch normalisation real statistics, or the output is flat
         for _ in range(30):
             network.train()(255 * torch.rand(2, 8, 64, 64))
-    export.write_float_graph(network, tmp_path / "float.onnx")
+    export.write_float_graph(network, ["road"], tmp_path / "float.onnx")
     expected = loop.predict(network, rgba)
     assert np.ptp(expected) > 0.01
     assert np.abs(Segmenter(tmp_path / "float.onnx", threads=1).predict(rgba) - expected).max() < 1e-3

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
@@ -25,11 +26,12 @@ from roadweave.learning import loop
 from roadweave.learning.architectures import ARCHITECTURES
 from roadweave.learning.checkpoint import Checkpoint, Clock
 from roadweave.learning.crops import CropSampler
+from roadweave.learning.driven_maps import DrivenMap
 from roadweave.learning.fleets import Fleets
 from roadweave.learning.optimiser import Optimiser
-from roadweave.learning.painting import paint_roads
 from roadweave.learning.tiles import Reading, hold_out, load_tiles, load_tiles_with_roads
 from roadweave.traces.feature_sets import FEATURE_SETS
+from roadweave.traces.placing import lay_out_traces
 
 
 def write_pair(folder, index, pixel_m=1.0, **profile):
@@ -69,6 +71,7 @@ def test_training_learns_and_extract_runs_its_folder(command, folder, tmp_path, 
     found = roadweave.extract("unseen/images/99.tif", model="model")
     true = roadweave.vectorize(write_raster(tmp_path / "true.tif", write_pair(tmp_path / "unseen", 99)))
     assert agreement(found.edges.union_all(), true.edges.union_all()) > 0.9
+    assert found.edges.width_m.isna().all()  # centreline masks say nothing of width
 
 
 def test_simulated_traces_teach_a_model_to_map_without_imagery(command, folder, steady_clock):
@@ -88,10 +91,35 @@ def test_real_traces_and_tr2rm_maps_are_trained_on_and_recorded(command, folder,
     manifest = roadweave.Model.open("model").manifest
     assert manifest.trace_feature_version == 2
     assert manifest.training["traces"] == {"maps": "tr2rm", "simulated": False, "files": 1}
-    crops = np.concatenate([channels for channels, _ in drawn])
+    crops = np.concatenate([crops.channels for crops in drawn])
     sources = {(bool(crop[..., :3].any()), bool(crop[..., 4:7].any())) for crop in crops}
     assert sources >= {(True, False), (True, True), (False, True)}
     assert command("extract", "--gps", "a.csv", "--model", "model", "-o", "roads.gpkg")[0] == 0
+
+
+def test_traces_with_their_map_need_no_imagery_and_label_only_what_they_drove(command, folder, steady_clock):
+    driven, quiet = line((5000, 5000), (6000, 5000), (6000, 5600)), line((5500, 5000), (5500, 5400))
+    roads = gpd.GeoSeries([driven, quiet], crs=UTM).translate(WEST, SOUTH)
+    roads.to_file("map.gpkg")
+    roads.translate(9000, 0).to_file("elsewhere.gpkg")
+    drive([driven], repeat=60).to_csv("a.csv")
+    (ground,), _ = lay_out_traces([Path("a.csv")], None, None, 1, None)
+    matched = DrivenMap.of(ground, roadweave.read_map("map.gpkg"))
+    pieces = matched.driven(matched.fixes.trip, matched.spot(np.random.default_rng(0)), 5000)
+    assert np.hypot(*np.diff(pieces, axis=1)[:, 0].T).sum() == pytest.approx(1600, rel=0.05)
+    words = "train", folder, "-o", "model", "--minutes", 0.1, "--gps", "a.csv", "--gps-roads"
+    assert "--simulate-traces" in command(*words, "map.gpkg")[2]
+    assert "drives no road" in command(*words, "elsewhere.gpkg", "--simulate-traces")[2]
+    assert command(*words, "map.gpkg", "--simulate-traces")[0] == 0
+
+
+def test_named_images_are_held_out_and_surfaces_give_a_width_output(command, folder, steady_clock):
+    words = "train", folder, "-o", "model", "--minutes", 0.05
+    assert "matches no image" in command(*words, "--hold-out", "north_*")[2]
+    assert "not one of the folders" in command(*words, "--surfaces", folder / "masks")[2]
+    assert command(*words, "--hold-out", "1.*", "--hold-out", "data/3.tif", "--surfaces", folder)[0] == 0
+    manifest = roadweave.Model.open("model").manifest
+    assert (manifest.training["held_out_tiles"], manifest.outputs) == (2, ["road", "width"])
 
 
 def test_without_imagery_only_the_driven_roads_are_targets(tmp_path):
@@ -101,7 +129,7 @@ def test_without_imagery_only_the_driven_roads_are_targets(tmp_path):
     (tile,) = load_tiles(tmp_path, Reading())
     fixes = in_metres(drive([driven], repeat=100))
     tile = replace(tile, fixes=fixes.moved(fixes.xy * (1, -1) + (0, 400)))
-    town = Fleets([tile], [], FEATURE_SETS["relative"], 1, simulated=False).alone(256, np.random.default_rng(0))
+    town = Fleets([tile], [], FEATURE_SETS["relative"], 1, simulated=False).alone(np.random.default_rng(0))
     assert (town.road[150, 20:180].min(), town.road[:140].max(), town.rgba.max()) == (255, 0, 0)
     assert town.traces[150, 20:180, 2].min() > 100
 
@@ -155,11 +183,11 @@ def test_checkpoint_continues_exactly(tmp_path):
 
     channels = (255 * torch.rand(2, 32, 32, 8)).permute(0, 3, 1, 2)
     checkpoint, first, second = Checkpoint(tmp_path / "state", "run"), start(0), start(1)
-    first[1].step(first[0](channels).square().mean(), 0.1)
+    first[1].step(first[0](channels).road_logits.square().mean(), 0.1)
     checkpoint.save(*first, Clock(1, 2.0))
     assert checkpoint.restore(*second) == Clock(1, 2.0)
     for network, optimiser in (first, second):
-        optimiser.step(network(channels).square().mean(), 0.2)
+        optimiser.step(network(channels).road_logits.square().mean(), 0.2)
     torch.testing.assert_close(first[0].state_dict(), second[0].state_dict())
 
 
@@ -179,7 +207,7 @@ def test_mask_stays_on_its_road_through_reading_and_cropping(tmp_path, form):
         write_raster(tmp_path / "masks/0.tif", mask, transform=north_up(len(mask), 0.4))
     (tile,) = load_tiles(tmp_path, Reading(pixel_size_m=0.4))
     assert tile.road_px == pytest.approx(mask.sum() * 0.4**2, rel=0.05)
-    inputs, targets = CropSampler([tile], [1], [], 1).batch(8, np.random.default_rng(0))
+    inputs, targets, *_ = CropSampler([tile], [1], [], 1).batch(8, np.random.default_rng(0))
     seen = inputs[..., 3] > 0
     assert np.corrcoef(inputs[..., 0][seen], targets[seen])[0, 1] > 0.7
     assert not inputs[..., 4:].any()
@@ -203,11 +231,11 @@ def test_fine_tuning_from_an_image_and_road_lines(command, town, town_image, ste
     assert roadweave.Model.open("model").manifest.training["pixel_f1"]["float"]["town.tif"] > 0.8
 
 
-def test_painted_road_is_labelled_seven_metres_wide():
-    straight = np.c_[np.arange(2000), np.zeros(2000)].astype("float32")
-    _, label = paint_roads(np.zeros((256, 256, 3), "float32"), straight, 1.0, np.random.default_rng(0))
-    points = np.argwhere(label > 0.5)
-    assert np.sqrt(12 * np.linalg.eigvalsh(np.cov(points.T))[0]) == pytest.approx(7, abs=0.7)
+def test_fine_tuning_says_when_it_made_things_worse(command, town, town_image, steady_clock):
+    gpd.GeoSeries([town.roads], crs="EPSG:32625").to_file("roads.gpkg")
+    words = "train", town_image, "-o", "model", "--from", "default", "--roads", "roads.gpkg"
+    status, out, _ = command(*words, "--minutes", 0.1, "--rate", 0.1)
+    assert (status, "worse than the starting model" in out) == (0, True)
 
 
 @pytest.mark.parametrize(

@@ -32,8 +32,8 @@ EAST, NORTH = line((50, 500), (950, 500)), line((500, 50), (500, 950))
 def network(tmp_path):
     def build(roads, *frames, keep_private=False):
         grid = Grid(CRS(UTM), north_up(SIZE_M), SIZE_M, SIZE_M, 1.0)
-        raster = ProbabilityRaster(tmp_path / "p.tif", grid, [grid.whole])
-        raster.write([encode(draw(*roads, size_m=SIZE_M), np.ones((SIZE_M, SIZE_M), bool))])
+        codes = encode(draw(*roads, size_m=SIZE_M), np.ones((SIZE_M, SIZE_M), bool))
+        raster = ProbabilityRaster(tmp_path / "p.tif", grid, [grid.whole]).written([(codes, None)])
         frame = pd.concat(frames, ignore_index=True)
         plain = in_metres(frame)
         raw = fixes.Fixes(

@@ -11,7 +11,8 @@ from rasterio.errors import RasterioError
 
 from roadweave.errors import OutputError
 from roadweave.imagery.files import OUTPUT_TAG, is_our_raster
-from roadweave.network.probability import DECODED, UNOBSERVED, ProbabilityRaster
+from roadweave.network.probability import DECODED, ProbabilityRaster
+from roadweave.network.scratch import UNOBSERVED
 from roadweave.outputs import check_target
 
 

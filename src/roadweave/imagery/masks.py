@@ -15,6 +15,7 @@ from roadweave.imagery.files import RasterFile
 from roadweave.imagery.layer import Layer, Patch
 from roadweave.imagery.mosaic import Mosaic
 from roadweave.imagery.placement import Placement
+from roadweave.network.probability import Estimate, decode, encode
 
 COARSEST_MASK_M = 10.0
 # With more distinct values than this, a raster holds probabilities rather than classes.
@@ -36,15 +37,16 @@ class MaskCoding:
             return np.asarray(values == self.road_value, np.float32)
         return np.asarray(np.clip(values / self.max_value, 0, 1), np.float32)
 
-    def read(self, mosaic: Mosaic, window: Window) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    def read(self, mosaic: Mosaic, window: Window) -> Estimate:
         """Road probability and validity in a window."""
 
         def to_rgba(_: Layer, patch: Patch) -> NDArray[np.uint8]:
-            root = cv2.convertScaleAbs(np.sqrt(self.probability(patch)), alpha=254)  # keeps faint values
-            return np.asarray(cv2.cvtColor(root, cv2.COLOR_GRAY2RGBA), np.uint8)
+            return np.asarray(
+                cv2.cvtColor(encode(self.probability(patch), patch.valid > 0), cv2.COLOR_GRAY2RGBA), np.uint8
+            )
 
         picture = mosaic.compose(window, to_rgba)
-        return np.square(picture[..., 0] / np.float32(254)), picture[..., 3] > 0
+        return Estimate(decode(picture[..., 0]), picture[..., 3] > 0)
 
 
 def mask_layer(file: RasterFile, placement: Placement, *, categorical: bool = False) -> Layer:

@@ -8,6 +8,8 @@ IMAGERY_VALID = CHANNELS.index("imagery_valid")
 TRACES_VALID = CHANNELS.index("traces_valid")
 # Inputs are padded to a multiple of this, the coarsest stride of any architecture.
 STRIDE_PX = 32
+# The width output has one value for each square of this side.
+WIDTH_STRIDE_PX = 4
 
 
 def stack_channels(rgba: NDArray[np.uint8], traces: NDArray[np.uint8] | None = None) -> NDArray[np.uint8]:

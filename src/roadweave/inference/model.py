@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from roadweave.errors import InputError
 from roadweave.inference.channels import CHANNELS, STRIDE_PX
@@ -17,6 +17,10 @@ DEFAULT_FOLDER = Path(__file__).parents[1] / "models" / "default"
 NORMALISATION = (
     "bytes in (batch, rows, columns, channels); the graph subtracts ImageNet's mean and divides by its spread"
 )
+
+Sources = Literal["imagery", "both", "traces"]
+# The evidence that an edge's confidence is a weighted sum of; `network/confidence.py` defines it.
+EVIDENCE = ("constant", "mean", "weakest", "length", "dead_end")
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Manifest:
     outputs: list[str] = field(default_factory=lambda: ["road"])
     normalisation: str = NORMALISATION
     trace_feature_version: int | None = None
+    # Sources that it lacks are uncalibrated.
+    calibration: dict[Sources, dict[str, float]] = field(default_factory=dict)
 
     def write(self, folder: Path) -> None:
         """Save as `model.json`."""
@@ -62,7 +68,7 @@ class Model:
             fields = json.loads((folder / MANIFEST).read_bytes())
             if fields["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{folder} was written by a newer release; upgrade roadweave.")
-            known = {name: fields[name] for name in Manifest.__annotations__}
+            known = {name: ({"calibration": {}} | fields)[name] for name in Manifest.__annotations__}
             manifest = replace(Manifest(**known), halo_px=int(known["halo_px"]))
             files = [manifest.graphs["road"]["float"], *manifest.graphs["road"].values()]
             usable = (
@@ -70,6 +76,9 @@ class Model:
                 and manifest.halo_px in range(0, 2049, STRIDE_PX)
                 and 0 < manifest.thresholds["road"] < 1
                 and (manifest.trace_feature_version is None or 0 < manifest.thresholds["road_from_traces"] < 1)
+                and all(
+                    abs(weights[name]) < 1000 for weights in dict(manifest.calibration).values() for name in EVIDENCE
+                )
                 and tuple(manifest.input_channels) == CHANNELS
                 and all((folder / name).is_file() for name in files)
             )
@@ -88,8 +97,12 @@ class Model:
         """Training time and held-out scores, in a line."""
         training = self.manifest.training
         line = f"{training['minutes']:g} minutes, held-out pixel F1 {describe_scores(training['pixel_f1']['float'])}"
-        before = training["pixel_f1_before"]
-        return f"{line} (before fine-tuning: {describe_scores(before)})" if before else line
+        before, after = training["pixel_f1_before"], training["pixel_f1"]["float"]
+        if not before:
+            return line
+        line = f"{line} (before fine-tuning: {describe_scores(before)})"
+        worse = [folder for folder, f1 in before.items() if round(after.get(folder, 0), 3) < round(f1, 3)]
+        return f"{line}. It is worse than the starting model on {', '.join(worse)}." if worse else line
 
 
 def describe_scores(scores: dict[str, float]) -> str:

@@ -49,17 +49,20 @@ class Segmenter:
         except Exception as error:  # onnxruntime's errors share no other base
             raise InputError(f"{graph} is not a readable ONNX graph; copy the whole model folder again.") from error
 
-    def predict(
-        self, rgba: NDArray[np.uint8], traces: NDArray[np.uint8] | None = None, *, flips: bool = False
-    ) -> NDArray[np.float32]:
-        """Road probability for each pixel of a picture, optionally the mean over its four mirror images."""
-        stack = stack_channels(rgba, traces)
-        if flips:
-            mirrors = product((slice(None), slice(None, None, -1)), repeat=2)
-            probability = np.mean([self._run(stack[mirror])[mirror] for mirror in mirrors], axis=0)
-        else:
-            probability = self._run(stack)
-        return np.asarray(probability[: rgba.shape[0], : rgba.shape[1]])
+    def predict(self, rgba: NDArray[np.uint8], traces: NDArray[np.uint8] | None = None) -> NDArray[np.float32]:
+        """Road probability for each pixel of a picture."""
+        return self.outputs(rgba, traces)[0][0, : rgba.shape[0], : rgba.shape[1]]
 
-    def _run(self, stack: NDArray[np.uint8]) -> NDArray[np.float32]:
-        return np.asarray(self._session.run(["road"], {"channels": np.ascontiguousarray(stack[None])})[0][0, 0])
+    def outputs(
+        self, rgba: NDArray[np.uint8], traces: NDArray[np.uint8] | None = None, *, flips: bool = False
+    ) -> list[NDArray[np.float32]]:
+        """Each output as (channels, rows, columns), padded to the stride; optionally the mean of four mirror images."""
+        stack = stack_channels(rgba, traces)
+        mirrors = product((slice(None), slice(None, None, -1)), repeat=2) if flips else [(slice(None),) * 2]
+        views = [
+            [output[0, :, rows, columns] for output in self._run(stack[rows, columns])] for rows, columns in mirrors
+        ]
+        return [np.mean(output, axis=0) for output in zip(*views, strict=True)] if flips else views[0]
+
+    def _run(self, stack: NDArray[np.uint8]) -> list[NDArray[np.float32]]:
+        return list(self._session.run(None, {"channels": np.ascontiguousarray(stack[None])}))

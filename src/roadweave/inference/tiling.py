@@ -8,15 +8,19 @@ import numpy as np
 
 from roadweave.geo.grid import Window
 from roadweave.imagery.scene import Scene
-from roadweave.inference.channels import IMAGERY_VALID, STRIDE_PX
+from roadweave.inference.channels import IMAGERY_VALID, STRIDE_PX, WIDTH_STRIDE_PX
 from roadweave.inference.runtime import Segmenter
 from roadweave.network.probability import Estimate
+from roadweave.network.widths import coarse
 
 if TYPE_CHECKING:
     from roadweave.traces.feature_sets import TraceMaps
 
 # A sliver of imagery narrower than this looks like a road whatever it shows.
 MIN_GROUND = np.ones((21, 21), np.uint8)
+# A width is kept where the imagery shows road, and the model expects to be off by less than this share.
+MIN_WIDTH_PROBABILITY = 0.3
+MAX_WIDTH_ERROR = 0.25
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,16 @@ class WindowPredictor:
         )
         broad = opened[core] > 0
         if not broad.any():
-            return np.zeros(window.shape, np.float32), observed[core] > 0
-        return self.segmenter.predict(rgba, flips=self.flips)[core] * broad, observed[core] > 0
+            return Estimate(np.zeros(window.shape, np.float32), observed[core] > 0)
+        (probability,), *widths = self.segmenter.outputs(rgba, flips=self.flips)
+        estimate = Estimate(probability[core] * broad, observed[core] > 0)
+        if not widths:
+            return estimate
+        cells = coarse(window).within(coarse(context))
+        width_px, error = widths[0][:, *cells]
+        middles = slice(WIDTH_STRIDE_PX // 2, None, WIDTH_STRIDE_PX)
+        is_road = probability[middles, middles][cells] > MIN_WIDTH_PROBABILITY
+        return estimate._replace(width_px=np.where(is_road & (error < MAX_WIDTH_ERROR), width_px, np.nan))
 
     def with_traces(self, maps: "TraceMaps", scene: Scene | None, window: Window) -> Estimate:
         """From traces, and imagery if there is any. Only the ground near traces is observed, and only that is run."""
@@ -58,6 +70,6 @@ class WindowPredictor:
             used = Window(top - top % STRIDE_PX, left - left % STRIDE_PX, bottom, right).clipped(window)
             seen = used.grown(self.halo_px).clipped(context)
             rgba = scene.read(seen) if scene else np.zeros((*seen.shape, 4), np.uint8)
-            predicted = self.segmenter.predict(rgba, traces[seen.within(context)], flips=self.flips)
+            predicted = self.segmenter.outputs(rgba, traces[seen.within(context)], flips=self.flips)[0][0]
             probability[used.within(window)] = predicted[used.within(seen)]
-        return probability * near, near
+        return Estimate(probability * near, near)

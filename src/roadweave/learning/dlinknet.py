@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from roadweave.learning.layers import Stages, conv_block, timm_model
+from roadweave.learning.layers import Outputs, Stages, conv_block, timm_model
 
 
 def _decoder(inputs: int, outputs: int) -> nn.Sequential:
@@ -38,10 +38,10 @@ class DLinkNet(nn.Module):
             nn.Conv2d(32, 1, 3, padding=1),
         )
 
-    def forward(self, channels: Tensor) -> Tensor:
-        """Road logits, one a pixel."""
+    def forward(self, channels: Tensor) -> Outputs:
+        """Road logits; it measures no widths."""
         *skips, deepest = self.encoder(channels)
         features = sum(self.cascade(deepest), deepest)
         for decoder, skip in zip(self.decoders, reversed(skips), strict=True):
             features = decoder(features) + skip
-        return self.head(features)
+        return Outputs(self.head(features), None)

@@ -3,7 +3,7 @@
 import copy
 import logging
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,22 +17,26 @@ from torch import Tensor, nn
 
 import roadweave.inference.runtime  # noqa: F401  (turns onnxruntime's telemetry off before its quantiser is imported)
 from roadweave.inference.channels import CHANNELS, STRIDE_PX
-from roadweave.learning.layers import Stem
+from roadweave.learning.layers import USUAL_WIDTH_PX, Stem
 
 
 class Deployed(nn.Module):
-    """A network as `extract` calls it: bytes in, probability out."""
+    """A network as `extract` calls it: bytes in; probability, and perhaps width, out."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, outputs: Sequence[str]) -> None:
         super().__init__()
+        self.outputs = outputs
         self.network = copy.deepcopy(network).cpu()
         for name, module in list(self.network.named_modules()):
             if isinstance(module, Stem):
                 self.network.set_submodule(name, module.folded())
 
-    def forward(self, channels: Tensor) -> Tensor:
-        """From (batch, rows, columns, channels) to (batch, 1, rows, columns)."""
-        return self.network(channels.permute(0, 3, 1, 2).float()).sigmoid()
+    def forward(self, channels: Tensor) -> tuple[Tensor, ...]:
+        """From (batch, rows, columns, channels) to the outputs that docs/formats.md describes."""
+        road_logits, width = self.network(channels.permute(0, 3, 1, 2).float())
+        if "width" not in self.outputs:
+            return (road_logits.sigmoid(),)
+        return road_logits.sigmoid(), width.exp() * torch.tensor([USUAL_WIDTH_PX, 1]).view(2, 1, 1)
 
 
 @contextmanager
@@ -54,16 +58,16 @@ def write_weights(network: nn.Module, path: Path) -> None:
     path.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes it private
 
 
-def write_float_graph(network: nn.Module, path: Path) -> None:
+def write_float_graph(network: nn.Module, outputs: Sequence[str], path: Path) -> None:
     """Export for any batch, and any size that is a multiple of the stride."""
     example = torch.zeros(2, 4 * STRIDE_PX, 6 * STRIDE_PX, len(CHANNELS), dtype=torch.uint8)
     free = torch.export.Dim.DYNAMIC
     with _quietly():
         program = torch.onnx.export(
-            Deployed(network).eval(),
+            Deployed(network, outputs).eval(),
             (example,),
             input_names=["channels"],
-            output_names=["road"],
+            output_names=outputs,
             dynamic_shapes=({0: free, 1: free, 2: free},),
             verbose=False,
         )

@@ -3,30 +3,36 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 from skimage.morphology import skeletonize
 
 from roadweave.geo.grid import Window
+from roadweave.learning.driven_maps import DrivenMap
+from roadweave.learning.pool import REUSE, Pool
 from roadweave.learning.tiles import Tile
-from roadweave.network.skeleton import sketch_of_pixels
-from roadweave.simulation.streets import VERTEX_SPACING_M, Streets, street_grid
+from roadweave.simulation.streets import Streets, street_grid
 from roadweave.simulation.traffic import random_fleet, simulate
 from roadweave.traces.cleaning import clean
 from roadweave.traces.feature_sets import FeatureSet
 from roadweave.traces.fixes import Fixes
-from roadweave.traces.relative_maps import drawn_steps
+from roadweave.traces.relative_maps import MAX_DRAWN_M, drawn_steps
 
 # A smaller tile is mirrored outwards, since a trip must be longer than a few sparse steps.
 MIN_TOWN_M = 1000
-# A fleet serves until its tile has given this many pixels of crops for each of its own.
-REUSE = 3
 # Without imagery: how many towns are in use at once, the share that are street grids, and the label's width.
 TOWNS = 96
 GRID_SHARE = 0.25
 LABEL_PX = 6
+# With a map that real traces drove on: the share of towns that are cut from it, and their reach from the middle.
+MAP_SHARE = 0.55
+MAP_REACH_M = 700
+# Traces further than this from the map's roads may be on one that it lacks, and say nothing.
+MAPPED_WITHIN_M = 45
 # A labelled road this near a real trace counts as driven.
 DRIVEN_WITHIN_M = 12
 
@@ -37,36 +43,44 @@ class Fleets:
     def __init__(
         self,
         tiles: Sequence[Tile],
-        layouts: Sequence[NDArray[np.float32]],
+        layouts: Sequence[Streets],
         features: FeatureSet,
         pixel_size_m: float,
         *,
         simulated: bool,
+        maps: Sequence[DrivenMap] = (),
     ) -> None:
         self.tiles, self.layouts, self.features = tiles, layouts, features
         self.pixel_size_m, self.simulated = pixel_size_m, simulated
-        self._streets: dict[int, Streets] = {}
-        self._in_use: dict[int, tuple[Tile, float]] = {}
+        self.maps = maps
+        self._streets: WeakKeyDictionary[Tile, Streets] = WeakKeyDictionary()
+        # Much of a town's ground lies between its traces.
+        self._over, self._alone = Pool(), Pool(REUSE / 2)
         self._real = [tile for tile in tiles if tile.fixes]
 
-    def over(self, index: int, crop_px: int, rng: np.random.Generator) -> Tile:
+    def over(self, index: int, rng: np.random.Generator) -> Tile:
         """A tile with its imagery and traces."""
-        tile, left_px = self._in_use.get(index, (self.tiles[index], 0))
-        if left_px <= 0:
-            tile = self.lay_on(self.tiles[index], rng)
-            left_px = REUSE * tile.road.size
-        self._in_use[index] = tile, left_px - crop_px**2
-        return tile
+        return self._over.take(index, lambda: self.lay_on(self.tiles[index], rng))
 
-    def alone(self, crop_px: int, rng: np.random.Generator) -> Tile:
+    def alone(self, rng: np.random.Generator) -> Tile:
+        """One of the towns in use."""
+        return self._alone.take(int(rng.integers(TOWNS)), lambda: self.new_town(rng))
+
+    def new_town(self, rng: np.random.Generator) -> Tile:
         """A tile of traces without imagery, labelled with the roads that were driven."""
-        slot = -1 - int(rng.integers(TOWNS))
-        tile, left_px = self._in_use.get(slot, (self.tiles[0], 0))
-        if left_px <= 0:
-            tile = self._real_town(rng) if self._uses_real(bool(self._real), rng) else self._simulated_town(rng)
-            left_px = REUSE * max(np.count_nonzero(tile.valid) / 2, crop_px**2)
-        self._in_use[slot] = tile, left_px - crop_px**2
-        return tile
+        if self.maps and rng.random() < MAP_SHARE:
+            sizes = np.array([len(driven.passes) for driven in self.maps])
+            driven = self.maps[rng.choice(len(sizes), p=sizes / sizes.sum())]
+            if self._uses_real(True, rng):
+                return self._mapped_town(driven, rng)
+            # A real town needs no shrinking, so it is first enlarged.
+            lines = shapely.linestrings(1.3 * driven.segments(driven.spot(rng), MAP_REACH_M))
+            return self._simulated_town(Streets.from_lines(lines), rng)
+        return (
+            self._real_town(rng)
+            if self._uses_real(bool(self._real), rng)
+            else self._simulated_town(self._some_streets(rng), rng)
+        )
 
     def lay_on(self, tile: Tile, rng: np.random.Generator, *, whole_fleet: bool = False) -> Tile:
         """A tile with the trace channels of a new fleet, or of some of its real trips."""
@@ -98,13 +112,26 @@ class Fleets:
         traces = self.features.prepare(fixes, pixel_size_m).draw(window) * valid[..., None].astype(np.uint8)
         return _without_imagery(traces, _near(np.stack([centres] * 2, axis=1), window, LABEL_PX / 2))
 
-    def _simulated_town(self, rng: np.random.Generator) -> Tile:
+    def _mapped_town(self, driven: DrivenMap, rng: np.random.Generator) -> Tile:
+        centre, pixel_size_m = driven.spot(rng), self.pixel_size_m * self.features.scale_alone
+        is_near = np.abs(driven.fixes.xy - centre).max(1) < MAP_REACH_M + MAX_DRAWN_M
+        # A trip that leaves and comes back must not jump.
+        trips = _some_trips(driven.fixes.take(is_near), rng).trip
+        fixes = driven.fixes.cut(~is_near[1:]).take(is_near & np.isin(driven.fixes.trip, trips))
+        window = Window.around(np.array([centre - MAP_REACH_M, centre + MAP_REACH_M]) / pixel_size_m)
+        traces = self.features.prepare(fixes, pixel_size_m).draw(window)
+        labels = _near(driven.driven(trips, centre, MAP_REACH_M) / pixel_size_m, window, LABEL_PX / 2)
+        mapped = _near(driven.segments(centre, MAP_REACH_M) / pixel_size_m, window, MAPPED_WITHIN_M / pixel_size_m)
+        return replace(_without_imagery(traces, labels), weight=mapped)
+
+    def _some_streets(self, rng: np.random.Generator) -> Streets:
         if rng.random() < GRID_SHARE:
-            streets = street_grid(1.3 * MIN_TOWN_M, rng)
-        else:
-            sources = self.layouts or self.tiles
-            sizes = np.array([len(points) for points in self.layouts] or [tile.road_px for tile in self.tiles]) ** 1.5
-            streets = self._streets_of(sources[rng.choice(len(sources), p=sizes / sizes.sum())])
+            return street_grid(1.3 * MIN_TOWN_M, rng)
+        sizes = np.array([streets.length_km for streets in self.layouts] or [tile.road_px for tile in self.tiles])
+        index = int(rng.choice(len(sizes), p=sizes**1.5 / np.sum(sizes**1.5)))
+        return self.layouts[index] if self.layouts else self._streets_of(self.tiles[index])
+
+    def _simulated_town(self, streets: Streets, rng: np.random.Generator) -> Tile:
         # Shrinking makes a suburb as dense as an old town, and turning keeps a grid off the pixels' axes.
         angle, scale = rng.uniform(0, 2 * np.pi), rng.uniform(0.55, 1.25)
         xy = streets.xy @ np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * scale
@@ -115,29 +142,24 @@ class Fleets:
         traces = self.features.prepare(fixes, pixel_size_m).draw(window)
         return _without_imagery(traces, _near(segments_m / pixel_size_m, window, LABEL_PX / 2))
 
-    def _streets_of(self, source: Tile | NDArray[np.float32]) -> Streets:
-        if id(source) not in self._streets:
-            margins = np.zeros(2, int)
-            if isinstance(source, Tile):
-                margins = np.maximum(0, MIN_TOWN_M / self.pixel_size_m - np.array(source.road.shape)).astype(int) // 2
-                pixels = np.argwhere(skeletonize(np.pad(source.road > 127, np.c_[margins, margins], "reflect")))
-            else:
-                pixels = source.astype(np.int64)
-            sketch = sketch_of_pixels(pixels, self.pixel_size_m, VERTEX_SPACING_M)
-            self._streets[id(source)] = Streets(sketch.xy - margins[::-1] * self.pixel_size_m, sketch.links)
-        return self._streets[id(source)]
+    def _streets_of(self, tile: Tile) -> Streets:
+        if tile not in self._streets:
+            margins = np.maximum(0, MIN_TOWN_M / self.pixel_size_m - np.array(tile.road.shape)).astype(int) // 2
+            town = Streets.from_mask(np.pad(tile.road > 127, np.c_[margins, margins], "reflect"), self.pixel_size_m)
+            self._streets[tile] = Streets(town.xy - margins[::-1] * self.pixel_size_m, town.links)
+        return self._streets[tile]
 
 
 def _drive_on(streets: Streets, rng: np.random.Generator) -> tuple[Fixes, NDArray[np.float64]]:
     """A random fleet's cleaned fixes, and the ends of each link that it drove."""
     if not len(streets.links):
         return Fixes.of(np.empty((0, 2)), np.empty(0), np.empty(0, int)), np.empty((0, 2, 2))
-    fixes, driven = simulate(streets, random_fleet(float(streets.chains.length_m.sum()) / 1000, rng), rng)
+    fixes, driven = simulate(streets, random_fleet(streets.length_km, rng), rng)
     return clean(fixes, Counter()), streets.xy[streets.links[driven]]
 
 
 def _some_trips(fixes: Fixes, rng: np.random.Generator) -> Fixes:
-    return fixes.take((rng.random(fixes.trip.max() + 1) < np.exp(rng.uniform(-2.5, 0.7)))[fixes.trip])
+    return fixes.take((rng.random(fixes.trip.max(initial=0) + 1) < np.exp(rng.uniform(-2.5, 0.7)))[fixes.trip])
 
 
 def _near_real(fixes: Fixes, window: Window, pixel_size_m: float) -> NDArray[np.uint8]:

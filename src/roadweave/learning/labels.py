@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
 from roadweave.errors import InputError
 from roadweave.geo.crs import to_grid_px
@@ -16,9 +15,9 @@ from roadweave.imagery.masks import COARSEST_MASK_M, find_coding
 from roadweave.imagery.mosaic import Mosaic
 from roadweave.imagery.placement import Placement, place
 from roadweave.imagery.scene import Scene
-from roadweave.learning.painting import LABEL_WIDTH_M
-from roadweave.network.probability import Estimator
+from roadweave.network.probability import Estimate, Estimator
 from roadweave.network.road_network import RoadNetwork
+from roadweave.simulation.landscape import LABEL_WIDTH_M
 
 MAP_MARGIN_M = 100
 
@@ -52,7 +51,7 @@ def line_labels(roads: RoadNetwork, grid: Grid) -> Estimator:
     index, half_width_px = shapely.STRtree(lines), LABEL_WIDTH_M / 2 / grid.pixel_size_m
     mapped = shapely.geometrycollections(lines).convex_hull.buffer(MAP_MARGIN_M / grid.pixel_size_m)
 
-    def labels(window: Window) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        return burn_near(index, half_width_px, window).astype(np.float32), burn([mapped], window)
+    def labels(window: Window) -> Estimate:
+        return Estimate(burn_near(index, half_width_px, window).astype(np.float32), burn([mapped], window))
 
     return labels

@@ -1,7 +1,7 @@
 """Blocks that several architectures share."""
 
 import logging
-from typing import Any
+from typing import Any, NamedTuple
 
 import timm
 import torch
@@ -13,6 +13,16 @@ log = logging.getLogger(__name__)
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
+# Widths are learned as the logarithm of their ratio to this.
+USUAL_WIDTH_PX = 8.0
+
+
+class Outputs(NamedTuple):
+    """What a network gives, each as (batch, channels, rows, columns)."""
+
+    road_logits: Tensor
+    # At `WIDTH_STRIDE_PX`: the logarithms of the relative width, and of that logarithm's expected error.
+    width: Tensor | None
 
 
 def conv_block(inputs: int, outputs: int, size: int = 3, *, stride: int = 1, dilation: int = 1) -> nn.Sequential:

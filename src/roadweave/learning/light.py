@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from roadweave.learning.layers import Residual, Stages, Stem, conv_block, timm_model
+from roadweave.learning.layers import Outputs, Residual, Stages, Stem, conv_block, timm_model
 
 
 class LightNet(nn.Module):
@@ -23,13 +23,15 @@ class LightNet(nn.Module):
         self.skip_quarter = conv_block(widths[0], 32, 1)
         self.quarter = conv_block(32, 32)
         self.head = nn.Sequential(nn.Conv2d(32, 16, 3, padding=1), nn.PixelShuffle(4))
+        self.width = nn.Conv2d(32, 2, 3, padding=1)
         self.double_size = nn.Upsample(scale_factor=2)
 
-    def forward(self, channels: Tensor) -> Tensor:
-        """Road logits, one a pixel."""
+    def forward(self, channels: Tensor) -> Outputs:
+        """Road logits and widths."""
         quarter, eighth, sixteenth = self.encoder(channels)
         features = self.eighth(self.double_size(self.context(sixteenth)) + self.skip_eighth(eighth))
-        return self.head(self.quarter(self.double_size(features) + self.skip_quarter(quarter)))
+        features = self.quarter(self.double_size(features) + self.skip_quarter(quarter))
+        return Outputs(self.head(features), self.width(features))
 
 
 def plain(*, pretrained: bool) -> nn.Module:

@@ -1,7 +1,8 @@
 """The training loop, which runs by the clock rather than by epochs."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
@@ -11,18 +12,20 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from roadweave.inference.channels import IMAGERY_VALID, TRACES_VALID, stack_channels
+from roadweave.inference.channels import stack_channels
 from roadweave.inference.model import describe_scores
 from roadweave.learning import validation
 from roadweave.learning.checkpoint import Checkpoint, Clock
-from roadweave.learning.crops import CropSampler
-from roadweave.learning.optimiser import Optimiser, bce_dice
+from roadweave.learning.crops import Crops, CropSampler
+from roadweave.learning.optimiser import Optimiser, bce_dice, width_loss
 from roadweave.learning.tiles import Tile
-from roadweave.work import progress_bar
+from roadweave.work import map_in_order, progress_bar, usable_cores
 
 log = logging.getLogger(__name__)
 
 BATCH_CROPS = 16
+# Enough to ride out the making of several landscapes and fleets in a row.
+BATCHES_AHEAD = 8
 CHECKPOINT_EVERY_S = 60
 VALIDATE_EVERY_S = 600
 
@@ -53,8 +56,24 @@ def predict(
     """Road probability for a picture, in float32."""
     channels = torch.from_numpy(stack_channels(rgba, traces)[None]).to(next(network.parameters()).device)
     with torch.no_grad():
-        logits = network.eval()(channels.permute(0, 3, 1, 2).float())
+        logits = network.eval()(channels.permute(0, 3, 1, 2).float()).road_logits
     return np.asarray(logits[0, 0, : rgba.shape[0], : rgba.shape[1]].sigmoid().cpu())
+
+
+def _batches(sampler: CropSampler, seed: int, first_step: int) -> Generator[Crops, None, None]:
+    """Batches drawn ahead on a third of the cores, while torch keeps to the rest."""
+    workers, threads = max(1, usable_cores() // 3), torch.get_num_threads()
+    torch.set_num_threads(max(1, min(threads, usable_cores() - workers)))
+    try:
+        yield from map_in_order(
+            lambda step: sampler.batch(BATCH_CROPS, np.random.default_rng([seed, step])),
+            range(first_step, 2**31),
+            workers=workers,
+            label=None,
+            ahead=BATCHES_AHEAD,
+        )
+    finally:
+        torch.set_num_threads(threads)
 
 
 def fit(
@@ -67,15 +86,16 @@ def fit(
     clock = checkpoint.restore(network, optimiser)
     half = _has_fast_bfloat16(device)
     log.info("Training on the %s in %s.", device.type.upper(), "bfloat16" if half else "float32")
-    with progress_bar("Training", schedule.seconds, min(clock.seconds, schedule.seconds)) as bar:
+    batches = _batches(sampler, schedule.seed, clock.steps)
+    with progress_bar("Training", schedule.seconds, min(clock.seconds, schedule.seconds)) as bar, closing(batches):
         while clock.seconds < schedule.seconds:
             before_s, started = clock.seconds, monotonic()
-            crops = sampler.batch(BATCH_CROPS, np.random.default_rng([schedule.seed, clock.steps]))
-            inputs, targets = (torch.from_numpy(array).to(device) for array in crops)
+            channels, road, known, width_px = (torch.from_numpy(array).to(device) for array in next(batches))
             with torch.autocast(device.type, torch.bfloat16, enabled=half):
-                logits = network.train()(inputs.to(torch.bfloat16 if half else torch.float32).permute(0, 3, 1, 2))
-            observed = torch.maximum(inputs[..., IMAGERY_VALID], inputs[..., TRACES_VALID]) / 255
-            loss = bce_dice(logits[:, 0].float(), targets, observed)
+                outputs = network.train()(channels.to(torch.bfloat16 if half else torch.float32).permute(0, 3, 1, 2))
+            loss = bce_dice(outputs.road_logits[:, 0].float(), road / 255, known / 255)
+            if outputs.width is not None:
+                loss += width_loss(outputs.width, width_px)
             optimiser.step(loss, clock.seconds / schedule.seconds)
             bar.set_postfix_str(f"loss {loss.item():.3f}, {clock.steps * BATCH_CROPS:,} crops", refresh=False)
             clock.steps += 1

@@ -1,15 +1,31 @@
-"""The loss, the optimisers and their schedule."""
+"""The losses, the optimisers and their schedule."""
 
 import torch
 from torch import Tensor, nn
 
+from roadweave.learning.layers import USUAL_WIDTH_PX
+
+# Small, so that measuring roads takes little from finding them.
+WIDTH_WEIGHT = 0.03
+
 
 def bce_dice(logits: Tensor, target: Tensor, valid: Tensor) -> Tensor:
-    """Cross-entropy plus Dice loss over the batch's observed pixels."""
+    """Cross-entropy plus Dice loss over the batch's pixels, weighted by `valid`."""
+    # Where background is only presumed, a road that the network has come to see is given the benefit of the doubt.
+    valid = valid * ((valid > 0.5) | (logits < 0))
     entropy = nn.functional.binary_cross_entropy_with_logits(logits, target, valid, reduction="sum")
     probability = logits.sigmoid() * valid
-    dice = (2 * (probability * target).sum() + 1) / (probability.sum() + target.sum() + 1)
+    dice = (2 * (probability * target).sum() + 1) / (probability.sum() + (target * valid).sum() + 1)
     return entropy / valid.sum().clamp(min=1) + 1 - dice
+
+
+def width_loss(estimate: Tensor, width_px: Tensor) -> Tensor:
+    """The Laplace likelihood of the known widths, which also teaches the network how far off it tends to be."""
+    is_known = width_px > 0
+    ratio, spread = estimate.movedim(1, 0)[:, is_known].float()
+    error = (ratio - (width_px[is_known] / USUAL_WIDTH_PX).log()).abs()
+    spread = spread.clamp(min=-3)
+    return WIDTH_WEIGHT * (error / spread.exp() + spread).sum() / is_known.sum().clamp(min=100)
 
 
 def rate_share(progress: float) -> float:

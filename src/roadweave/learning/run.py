@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,20 +13,24 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
-from roadweave import __version__
 from roadweave.errors import InputError, require_choice
-from roadweave.inference.model import WEIGHTS, Manifest, Model, hash_files
+from roadweave.inference.model import WEIGHTS, Model
 from roadweave.inference.runtime import Segmenter
-from roadweave.learning import export, loop, validation
+from roadweave.learning import loop, validation
 from roadweave.learning.architectures import ARCHITECTURES, DEFAULT_ARCHITECTURE
 from roadweave.learning.checkpoint import Checkpoint
 from roadweave.learning.crops import CropSampler
+from roadweave.learning.driven_maps import DrivenMap
 from roadweave.learning.fleets import Fleets
+from roadweave.learning.partial_maps import reconcile
+from roadweave.learning.publishing import Trained, write_model
+from roadweave.learning.surfaces import from_surfaces
 from roadweave.learning.tiles import (
     MAX_TRAINING_PIXELS,
     Reading,
     Tile,
     hold_out,
+    is_named,
     load_layouts,
     load_tiles,
     load_tiles_with_roads,
@@ -36,7 +39,7 @@ from roadweave.network.road_network import RoadNetwork
 from roadweave.outputs import staged
 from roadweave.traces.feature_sets import FeatureSet
 from roadweave.traces.files import TraceFile
-from roadweave.traces.placing import place_traces
+from roadweave.traces.placing import lay_out_traces, place_traces
 from roadweave.traces.readers.columns import NamedColumns
 from roadweave.work import usable_cores
 
@@ -44,12 +47,11 @@ log = logging.getLogger(__name__)
 
 PEAK_RATE = 2e-3
 FINE_TUNING_RATE = 5e-4
-ROAD_THRESHOLD = 0.5
-TRACES_THRESHOLD = 0.1
-CALIBRATION_BATCHES = 12
-GRAPHS = {"float": "float.onnx", "int8": "int8.onnx"}
 # A tile's chance grows with its roads; roadless ground counts as if this share of it were road.
 ROADLESS_WORTH = 0.03
+# The share of imagery that is simulated: with --layouts, and when fine-tuning would otherwise forget widths.
+LANDSCAPE_SHARE = 0.45
+REHEARSAL_SHARE = 0.12
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ class TracePlan:
     files: list[TraceFile]
     columns: NamedColumns | None
     crs: str | None
+    # The map that the files' traces drove on; with it, they need no imagery.
+    roads: RoadNetwork | None
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,10 @@ class Plan:
     reading: Reading
     roads: RoadNetwork | None
     layouts: Path | None
+    # The folders whose masks show the roads' surfaces, and the patterns of the files to validate on.
+    surfaces: Sequence[Path]
+    hold_out: Sequence[str]
+    rate: float | None
     shares: Sequence[float] | None
     terms: str | None
     seed: int
@@ -97,7 +105,9 @@ def run(plan: Plan) -> Model:
     is_familiar = plan.start and (
         not plan.traces or plan.traces.features.version == plan.start.manifest.trace_feature_version
     )
-    schedule = loop.Schedule(plan.minutes * 60, FINE_TUNING_RATE if is_familiar else PEAK_RATE, plan.seed)
+    schedule = loop.Schedule(
+        plan.minutes * 60, plan.rate or (FINE_TUNING_RATE if is_familiar else PEAK_RATE), plan.seed
+    )
     clock = loop.fit(network, sampler, held_out, schedule, checkpoint)
     record = {
         "data": [folder.resolve().name for folder in plan.folders],
@@ -115,7 +125,9 @@ def run(plan: Plan) -> Model:
     log.info("Exporting the model.")
     with staged(plan.output) as draft:
         draft.mkdir()
-        _write_model(draft, network, architecture, sampler, held_out, record)
+        # A partial map can confirm an edge but not refute one, so it would teach that every edge is right.
+        judged = held_out if plan.roads is None else []
+        write_model(draft, Trained(network, architecture, plan.start, record), sampler, held_out, judged)
     checkpoint.path.unlink()
     return Model.open(plan.output)
 
@@ -143,25 +155,54 @@ def _load_data(plan: Plan) -> tuple[CropSampler, list[Tile]]:
                 raise InputError(
                     f"{folder} has no line of --roads on it; check both CRSs, and that longitude comes first."
                 )
+            tiles = reconcile(tiles, _judge(plan.start), plan.reading.model_pixel_size_m)
         if not tiles:
             raise InputError(f"{folder} has only empty images; check their nodata and masks.")
-        kept, held = hold_out(tiles)
+        if folder in plan.surfaces:
+            tiles = [from_surfaces(tile, plan.reading.model_pixel_size_m) for tile in tiles]
+        kept, held = hold_out(tiles, plan.hold_out)
         worth = np.array([tile.road_px + ROADLESS_WORTH * tile.valid.sum() for tile in kept])
         weights += (worth * (plan.shares[index] / worth.sum() if plan.shares else 1)).tolist()
         training += kept
         held_out += held
     if not any(tile.road_px for tile in training):
         raise InputError(f"{plan.folders[0]} has no road to learn from outside its held-out part; label more roads.")
+    for pattern in plan.hold_out:
+        if not any(is_named(tile, [pattern]) for tile in held_out):
+            raise InputError(f"--hold-out {pattern} matches no image; give a file's name, with * for any text.")
     log.info("Training on %d tiles and validating on %d.", len(training), len(held_out))
     layouts = load_layouts(plan.layouts, plan.reading) if plan.layouts else []
     pixel_size_m, fleets = plan.reading.model_pixel_size_m, None
     if plan.traces:
-        training, held_out = _with_real_traces(training, held_out, plan.traces, plan.folders[0].name)
-        fleets = Fleets(training, layouts, plan.traces.features, pixel_size_m, simulated=plan.traces.simulated)
+        maps = _driven_maps(plan.traces, pixel_size_m)
+        if not maps:
+            training, held_out = _with_real_traces(training, held_out, plan.traces, plan.folders[0].name)
+        fleets = Fleets(
+            training, layouts, plan.traces.features, pixel_size_m, simulated=plan.traces.simulated, maps=maps
+        )
         rng = np.random.default_rng(0)
         driven = [fleets.lay_on(tile, rng, whole_fleet=True) for tile in held_out]
         held_out += [tile for tile in driven if tile.traces is not None]
-    return CropSampler(training, weights, layouts, pixel_size_m, fleets), held_out
+    keeps_widths = plan.start is not None and "width" in plan.start.manifest.outputs
+    landscapes = LANDSCAPE_SHARE if layouts else REHEARSAL_SHARE * keeps_widths
+    return CropSampler(training, weights, layouts, pixel_size_m, fleets, landscapes), held_out
+
+
+def _judge(start: Model | None) -> validation.Predictor:
+    """The model that tells where a map lies, and what it may lack."""
+    model = start or Model.open()
+    return Segmenter(model.folder / model.manifest.graphs["road"]["float"], threads=usable_cores()).predict
+
+
+def _driven_maps(traces: TracePlan, pixel_size_m: float) -> list[DrivenMap]:
+    if traces.roads is None:
+        return []
+    grounds, ledger = lay_out_traces(traces.files, traces.columns, traces.crs, pixel_size_m, None)
+    log.info("%s", ledger.describe()[0])
+    maps = [DrivenMap.of(ground, traces.roads) for ground in grounds if traces.roads.crs]
+    if not (maps := [driven for driven in maps if len(driven.passes)]):
+        raise InputError(f"{ledger.name} drives no road of --gps-roads; check both CRSs, and that they show one place.")
+    return maps
 
 
 def _with_real_traces(
@@ -186,7 +227,10 @@ def _starting_network(architecture: str, start: Model | None) -> nn.Module:
     network = ARCHITECTURES[architecture].build(pretrained=start is None)
     if start:
         try:
-            network.load_state_dict(load_file(start.folder / WEIGHTS))
+            weights = load_file(start.folder / WEIGHTS)
+            if "width" not in start.manifest.outputs:
+                weights |= {name: value for name, value in network.state_dict().items() if name.startswith("width.")}
+            network.load_state_dict(weights)
         except (OSError, RuntimeError, SafetensorError) as error:
             raise InputError(f"{start.folder / WEIGHTS} is missing or damaged; copy the whole folder again.") from error
     return network
@@ -197,41 +241,13 @@ def _run_id(plan: Plan, architecture: str, sampler: CropSampler) -> str:
     digest = hashlib.sha256(repr((architecture, plan.seed, plan.start and plan.start.manifest.sha256)).encode())
     if plan.traces:
         digest.update(repr((plan.traces.features.version, plan.traces.simulated)).encode())
+    maps = sampler.fleets.maps if sampler.fleets else []
     for array in (
         sampler.chances,
-        *sampler.layouts,
+        *(streets.xy for streets in sampler.layouts),
         *(part for tile in sampler.tiles for part in (tile.rgba, tile.road)),
         *(tile.fixes.xy for tile in sampler.tiles if tile.fixes),
+        *(xy for driven in maps for xy in (driven.fixes.xy, driven.roads.chains.xy)),
     ):
         digest.update(array.tobytes())
     return digest.hexdigest()
-
-
-def _write_model(
-    folder: Path,
-    network: nn.Module,
-    architecture: str,
-    sampler: CropSampler,
-    held_out: Sequence[Tile],
-    record: dict[str, Any],
-) -> None:
-    export.write_weights(network, folder / WEIGHTS)
-    export.write_float_graph(network, folder / GRAPHS["float"])
-    rng = np.random.default_rng(0)
-    batches = (sampler.batch(4, rng)[0] for _ in range(CALIBRATION_BATCHES))
-    export.write_int8_graph(folder / GRAPHS["float"], folder / GRAPHS["int8"], batches)
-    scores = {
-        precision: validation.pixel_f1(Segmenter(folder / name, threads=usable_cores()).predict, held_out)
-        for precision, name in GRAPHS.items()
-    }
-    Manifest(
-        architecture=architecture,
-        pixel_size_m=sampler.pixel_size_m,
-        halo_px=ARCHITECTURES[architecture].halo_px,
-        thresholds={"road": ROAD_THRESHOLD} | ({"road_from_traces": TRACES_THRESHOLD} if sampler.fleets else {}),
-        graphs={"road": GRAPHS},
-        training=record | {"pixel_f1": scores},
-        sha256=hash_files(folder),
-        release=__version__,
-        trace_feature_version=sampler.fleets.features.version if sampler.fleets else None,
-    ).write(folder)

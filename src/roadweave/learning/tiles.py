@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from skimage.morphology import skeletonize
 
 from roadweave.errors import InputError
 from roadweave.geo.grid import Grid, Window
@@ -20,6 +19,7 @@ from roadweave.inference.channels import IMAGERY_VALID
 from roadweave.learning.labels import line_labels, mask_labels, place_mask
 from roadweave.network.probability import Estimator
 from roadweave.network.road_network import RoadNetwork
+from roadweave.simulation.streets import Streets
 from roadweave.traces.fixes import Fixes
 from roadweave.work import map_in_order, usable_cores
 
@@ -27,11 +27,13 @@ MAX_TRAINING_PIXELS = 2 * 10**9
 # Larger images become several tiles, which bounds the memory that validating one takes.
 MAX_TILE_PX = 2304
 # Imagery labelled by lines has no tiles of its own, so it is cut small enough to hold some out.
-LINE_TILE_PX = 768
+LINE_TILE_PX = 512
 HOLD_OUT_ONE_IN = 10
+# A byte of `Tile.width` counts these parts of a pixel.
+WIDTH_STEPS_PER_PX = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tile:
     """A stretched picture with validity in its fourth band, and its road mask from 0 to 255."""
 
@@ -44,6 +46,10 @@ class Tile:
     # The trace channels of one fleet, and the part of `road` that it drove.
     traces: NDArray[np.uint8] | None = None
     driven: NDArray[np.uint8] | None = None
+    # Along the middle of the roads whose width is known, and 0 elsewhere.
+    width: NDArray[np.uint8] | None = None
+    # How far the mask is to be believed, from 0 to 255; None believes all of it.
+    weight: NDArray[np.uint8] | None = None
 
     @property
     def valid(self) -> NDArray[np.bool_]:
@@ -51,15 +57,27 @@ class Tile:
         return np.asarray((self.rgba if self.traces is None else self.rgba | self.traces)[..., IMAGERY_VALID] > 0)
 
     @property
+    def known(self) -> NDArray[np.uint8]:
+        """Each pixel's weight in the loss, from 0 to 255."""
+        return self.valid * (np.uint8(255) if self.weight is None else self.weight)
+
+    @property
     def road_px(self) -> int:
         """The number of road pixels."""
         return int(np.count_nonzero(self.road > 127))
 
-    def columns(self, part: slice) -> "Tile":
-        """An upright strip of the tile."""
-        left, right, _ = part.indices(self.road.shape[1])
-        grid = self.grid and self.grid.part(Window(0, left, len(self.road), right))
-        return Tile(self.name, self.rgba[:, part].copy(), self.road[:, part].copy(), grid)
+    def part(self, rows: slice, columns: slice) -> "Tile":
+        """A window of the tile, without its traces."""
+        (top, bottom, _), (left, right, _) = rows.indices(len(self.road)), columns.indices(self.road.shape[1])
+        grid = self.grid and self.grid.part(Window(top, left, bottom, right))
+        width, weight = (None if layer is None else layer[rows, columns] for layer in (self.width, self.weight))
+        rgba, road = (np.ascontiguousarray(layer[rows, columns]) for layer in (self.rgba, self.road))
+        return Tile(self.name, rgba, road, grid, width=width, weight=weight)
+
+
+def coded_widths(width_px: NDArray[np.floating]) -> NDArray[np.uint8]:
+    """Widths as `Tile.width` holds them."""
+    return np.rint(np.clip(width_px * WIDTH_STEPS_PER_PX, 0, 255)).astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -138,31 +156,38 @@ def _require_room(mosaics: Sequence[Mosaic], source: Path, room_px: int) -> None
 def _cut_tiles(scene: Scene, labels: Estimator, name: str, tile_px: int = MAX_TILE_PX) -> list[Tile]:
     tiles = []
     for window in scene.mosaic.windows(tile_px):
-        probability, labelled = labels(window)
+        probability, labelled, _ = labels(window)
         rgba = scene.read(window) * labelled[..., None]
         road = cv2.convertScaleAbs(probability * (rgba[..., IMAGERY_VALID] > 0), alpha=255)
         tiles.append(Tile(name, rgba, np.asarray(road, np.uint8), scene.mosaic.grid.part(window)))
     return [tile for tile in tiles if tile.valid.any()]
 
 
-def hold_out(tiles: Sequence[Tile]) -> tuple[list[Tile], list[Tile]]:
-    """Split into training and validation: every tenth tile by amount of road, or a fifth of a lone tile."""
+def is_named(tile: Tile, patterns: Sequence[str]) -> bool:
+    """Whether a pattern such as `north_*` or `towns/north_*` matches the tile's file."""
+    return any(PurePosixPath(tile.name).match(pattern) for pattern in patterns if pattern)
+
+
+def hold_out(tiles: Sequence[Tile], patterns: Sequence[str] = ()) -> tuple[list[Tile], list[Tile]]:
+    """Split into training and validation: the named files, else every tenth tile by road, or a fifth of a lone one."""
+    if named := [tile for tile in tiles if is_named(tile, patterns)]:
+        return [tile for tile in tiles if tile not in named], named
     if len(tiles) == 1:
         cut = tiles[0].road.shape[1] * 4 // 5
-        return [tiles[0].columns(slice(cut))], [tiles[0].columns(slice(cut, None))]
+        return [tiles[0].part(slice(None), slice(cut))], [tiles[0].part(slice(None), slice(cut, None))]
     ranked = sorted(tiles, key=lambda tile: (-tile.road_px, tile.name))
-    held = range(min(2, len(tiles) // 2), len(tiles), HOLD_OUT_ONE_IN)
+    held = range(min(2, max(1, sum(tile.road_px > 0 for tile in tiles) // 2)), len(tiles), HOLD_OUT_ONE_IN)
     return [tile for rank, tile in enumerate(ranked) if rank not in held], [ranked[rank] for rank in held]
 
 
-def load_layouts(folder: Path, reading: Reading) -> list[NDArray[np.float32]]:
-    """The centreline points, in the model's pixels, of a folder of road masks."""
+def load_layouts(folder: Path, reading: Reading) -> list[Streets]:
+    """The roads of a folder of masks."""
 
-    def centrelines(file: RasterFile) -> list[NDArray[np.float32]]:
+    def centrelines(file: RasterFile) -> list[Streets]:
         layer = mask_layer(file, reading.place(file, COARSEST_MASK_M))
         (mosaic,), coding = lay_out([layer], reading.model_pixel_size_m), find_coding([layer])
         roads = (coding.read(mosaic, window)[0] > 0.5 for window in mosaic.windows(MAX_TILE_PX))
-        return [np.argwhere(skeletonize(road)).astype(np.float32) for road in roads if road.any()]
+        return [Streets.from_mask(road, reading.model_pixel_size_m) for road in roads]
 
     found = map_in_order(centrelines, open_rasters(folder), workers=usable_cores(), label="Reading layouts")
-    return [points for parts in found for points in parts]
+    return [streets for parts in found for streets in parts if len(streets.links)]

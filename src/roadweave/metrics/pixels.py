@@ -34,7 +34,7 @@ def score_pixels(
 
     def count(window: Window) -> NDArray[np.int64]:
         wider = window.grown(RELAX_PX)
-        (found, _), (real, observed) = codings[0].read(predicted, wider), codings[1].read(truth, wider)
+        (found, *_), (real, observed, _) = codings[0].read(predicted, wider), codings[1].read(truth, wider)
         judged = observed & truth.inside_area(wider)
         said, true = (found >= 0.5) & judged, (real >= 0.5) & judged
         near_said, near_true = (cv2.dilate(road.view(np.uint8), DISC) > 0 for road in (said, true))

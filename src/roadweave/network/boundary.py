@@ -20,6 +20,7 @@ class Boundary:
     def __init__(self, coverage: shapely.Geometry, pixel_size_m: float) -> None:
         corners, ring = shapely.get_coordinates(shapely.get_rings(shapely.get_parts(coverage)), return_index=True)
         sides = np.stack([corners[:-1], corners[1:]], axis=1)[ring[:-1] == ring[1:]]
+        self.coverage = coverage
         self._sides = shapely.STRtree(shapely.linestrings(sides))
         self._touch_m = max(TOUCH_M, 1.5 * pixel_size_m)
         self._inset_m = pixel_size_m / 2

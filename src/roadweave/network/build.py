@@ -1,6 +1,6 @@
 """From a probability raster to a road network."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from pyproj import CRS
 
 from roadweave.geo.crs import reproject
-from roadweave.geo.grid import Grid, Points, apply_affine
+from roadweave.geo.grid import Points, apply_affine
 from roadweave.network import tidy
 from roadweave.network.boundary import Boundary
+from roadweave.network.confidence import UNCALIBRATED, confidence, evidence
 from roadweave.network.junctions import JunctionFit, merge_junctions, place_junctions
 from roadweave.network.probability import ProbabilityRaster
 from roadweave.network.repair import Repair, bridge_gaps
@@ -36,6 +37,7 @@ class Settings:
     thinning: Thinning = field(default_factory=Thinning)
     tidying: tidy.Tidying = field(default_factory=tidy.Tidying)
     junctions: JunctionFit = field(default_factory=JunctionFit)
+    calibration: Mapping[str, float] = field(default_factory=UNCALIBRATED.copy)
 
 
 class Described(NamedTuple):
@@ -58,10 +60,10 @@ class Witness(Protocol):
         """Have the last word on the sketch."""
 
 
-def build_network(
-    raster: ProbabilityRaster, settings: Settings, crs: CRS | None, workers: int, witness: Witness | None = None
-) -> RoadNetwork:
-    """Thin, tidy and repair, and give the result in a CRS."""
+def find_roads(
+    raster: ProbabilityRaster, settings: Settings, workers: int, witness: Witness | None = None
+) -> tuple[Sketch, Boundary]:
+    """Thin, tidy and repair."""
     pixel_size_m, tidying = raster.grid.pixel_size_m, settings.tidying
     sketch, coverage = trace_skeleton(raster, settings.threshold, workers, settings.thinning)
     boundary = Boundary(coverage, pixel_size_m)
@@ -78,14 +80,21 @@ def build_network(
     sketch = tidy.prune_spurs(tidy.drop_weak_branches(sketch, tidying), tidying.min_branch_m)
     sketch = tidy.drop_small_loops(merge_junctions(sketch, settings.junctions), tidying)
     sketch = place_junctions(sketch, settings.junctions)
-    sketch = tidy.drop_specks(sketch, boundary.ends_on(sketch), tidying)
+    return tidy.drop_specks(sketch, boundary.ends_on(sketch), tidying), boundary
+
+
+def build_network(
+    raster: ProbabilityRaster, settings: Settings, crs: CRS | None, workers: int, witness: Witness | None = None
+) -> RoadNetwork:
+    """A raster's roads with their columns, in a CRS."""
+    sketch, boundary = find_roads(raster, settings, workers, witness)
     if witness:
         described = witness.describe(sketch, boundary.ends_on(sketch))
-        described = described._replace(coverage=_polygons(described.coverage.intersection(coverage)))
-        return _as_network(described, boundary, raster.grid, crs)
-    unknown: dict[str, ArrayLike] = {"source": "imagery", "direction": np.nan}
-    described = Described(sketch, coverage, np.zeros(len(sketch.links), bool), lambda _: dict(unknown))
-    return _as_network(described, boundary, raster.grid, crs)
+        described = described._replace(coverage=_polygons(described.coverage.intersection(boundary.coverage)))
+    else:
+        unknown: dict[str, ArrayLike] = {"source": "imagery", "direction": np.nan}
+        described = Described(sketch, boundary.coverage, np.zeros(len(sketch.links), bool), lambda _: dict(unknown))
+    return _as_network(described, boundary, raster, settings, crs, workers)
 
 
 def _polygons(shape: shapely.Geometry) -> shapely.Geometry:
@@ -93,8 +102,15 @@ def _polygons(shape: shapely.Geometry) -> shapely.Geometry:
     return shapely.union_all(parts[shapely.area(parts) > 0])
 
 
-def _as_network(described: Described, boundary: Boundary, grid: Grid, crs: CRS | None) -> RoadNetwork:
-    sketch, coverage = described.sketch, described.coverage
+def _as_network(
+    described: Described,
+    boundary: Boundary,
+    raster: ProbabilityRaster,
+    settings: Settings,
+    crs: CRS | None,
+    workers: int,
+) -> RoadNetwork:
+    sketch, coverage, grid = described.sketch, described.coverage, raster.grid
     near_x = float(reproject(np.array([[grid.transform.c, grid.transform.f]]), grid.crs, crs)[0, 0])
 
     def to_crs(xy: Points) -> Points:
@@ -107,10 +123,8 @@ def _as_network(described: Described, boundary: Boundary, grid: Grid, crs: CRS |
     lines = shapely.simplify(chains.lines(), SIMPLIFY_M)
     lines[direction < 0] = shapely.reverse(lines[direction < 0])
     vertices, ends = np.unique(np.where(direction[:, None] < 0, chains.ends[:, ::-1], chains.ends), return_inverse=True)
-    degree = sketch.degree[vertices]
-    kinds = np.select(
-        [degree > 2, degree == 2, boundary.ends_on(sketch)[vertices]], ["junction", "joint", "boundary"], "dead_end"
-    )
+    degree, on_boundary = sketch.degree[vertices], boundary.ends_on(sketch)
+    kinds = np.select([degree > 2, degree == 2, on_boundary[vertices]], ["junction", "joint", "boundary"], "dead_end")
     bridged = np.bincount(chains.of_link, sketch.bridged, len(chains)) > 0
     return RoadNetwork.from_lines(
         shapely.transform(lines, to_crs),
@@ -119,7 +133,8 @@ def _as_network(described: Described, boundary: Boundary, grid: Grid, crs: CRS |
         gpd.GeoSeries(
             [] if coverage.is_empty else shapely.transform([coverage.segmentize(COVERAGE_SIDE_M)], to_crs), crs=crs
         ),
-        confidence=chains.mean(sketch.probability).round(3),
+        confidence=confidence(evidence(sketch, chains, on_boundary), settings.calibration).round(3),
+        width_m=np.where(bridged, np.nan, raster.widths.along(chains, workers) if raster.widths else np.nan),
         source=np.where(bridged, "bridged", columns.pop("source")),
         oneway=np.abs(direction),
         **columns,

@@ -12,7 +12,8 @@ from rasterio.features import shapes
 from skimage.morphology import skeletonize
 
 from roadweave.geo.grid import Window
-from roadweave.network.probability import CERTAIN, DECODED, UNOBSERVED, Codes, ProbabilityRaster
+from roadweave.network.probability import CERTAIN, DECODED, ProbabilityRaster
+from roadweave.network.scratch import UNOBSERVED, Codes
 from roadweave.network.sketch import Floats, Sketch
 from roadweave.work import map_in_order
 
