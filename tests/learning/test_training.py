@@ -209,7 +209,8 @@ def test_mask_stays_on_its_road_through_reading_and_cropping(tmp_path, form):
     assert tile.road_px == pytest.approx(mask.sum() * 0.4**2, rel=0.05)
     inputs, targets, *_ = CropSampler([tile], [1], [], 1).batch(8, np.random.default_rng(0))
     seen = inputs[..., 3] > 0
-    assert np.corrcoef(inputs[..., 0][seen], targets[seen])[0, 1] > 0.7
+    crops = [(red[on], road[on]) for red, road, on in zip(inputs[..., 0], targets, seen, strict=True) if road.any()]
+    assert np.median([np.corrcoef(*crop)[0, 1] for crop in crops]) > 0.7
     assert not inputs[..., 4:].any()
 
 
