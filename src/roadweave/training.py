@@ -113,7 +113,8 @@ def train(
     if missing := [name for name in TRAINING_MODULES if not find_spec(name)]:
         raise MissingExtraError(f"Training needs {missing[0]}; install roadweave with its extra, as in '.[train]'.")
 
-    from roadweave.learning.run import Plan, TracePlan, run
+    from roadweave.learning.plan import Plan, TracePlan
+    from roadweave.learning.run import run
     from roadweave.learning.tiles import Reading
     from roadweave.maps.reading import read_map
 

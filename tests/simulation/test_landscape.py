@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from roadweave.simulation.landscape import draw_landscape
 from roadweave.simulation.sheet import SIZE_M, Sheet
-from roadweave.simulation.streets import street_grid
+from roadweave.simulation.streets import Streets, street_grid
 
 
 @given(st.floats(2.5, 24), st.floats(0.1, 1.4))
@@ -26,6 +26,13 @@ def test_landscape_is_repeatable_and_has_widths_only_on_its_labels(seed):
     assert (first.rgb == second.rgb).all()
     assert (first.road[first.width_m > 0] > 0).mean() > 0.97
     assert 2.5 <= first.width_m[first.width_m > 0].min() <= first.width_m.max() <= 35
+
+
+def test_layout_too_small_to_lend_a_road_still_gives_a_picture():
+    speck = Streets(np.array([[0.0, 0], [3, 0]]), np.array([[0, 1]]))
+    drawn = [draw_landscape(None, speck, np.random.default_rng(seed)) for seed in range(16)]
+    assert any(not one.road.any() for one in drawn)
+    assert all(np.isfinite(one.rgb).all() for one in drawn)
 
 
 def test_real_roads_keep_their_labels_whenever_their_ground_is_used():

@@ -76,11 +76,9 @@ class Fleets:
             # A real town needs no shrinking, so it is first enlarged.
             lines = shapely.linestrings(1.3 * driven.segments(driven.spot(rng), MAP_REACH_M))
             return self._simulated_town(Streets.from_lines(lines), rng)
-        return (
-            self._real_town(rng)
-            if self._uses_real(bool(self._real), rng)
-            else self._simulated_town(self._some_streets(rng), rng)
-        )
+        if self._uses_real(bool(self._real), rng):
+            return self._real_town(rng)
+        return self._simulated_town(self._some_streets(rng), rng)
 
     def lay_on(self, tile: Tile, rng: np.random.Generator, *, whole_fleet: bool = False) -> Tile:
         """A tile with the trace channels of a new fleet, or of some of its real trips."""

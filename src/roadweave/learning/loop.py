@@ -37,6 +37,8 @@ class Schedule:
     seconds: float
     peak_rate: float
     seed: int
+    # Whether torch must leave cores free for drawing crops.
+    spare_cores: bool
 
 
 def best_device() -> torch.device:
@@ -60,13 +62,13 @@ def predict(
     return np.asarray(logits[0, 0, : rgba.shape[0], : rgba.shape[1]].sigmoid().cpu())
 
 
-def _batches(sampler: CropSampler, seed: int, first_step: int) -> Generator[Crops, None, None]:
-    """Batches drawn ahead on a third of the cores, while torch keeps to the rest."""
+def _batches(sampler: CropSampler, schedule: Schedule, first_step: int) -> Generator[Crops, None, None]:
+    """Batches drawn ahead on a third of the cores."""
     workers, threads = max(1, usable_cores() // 3), torch.get_num_threads()
-    torch.set_num_threads(max(1, min(threads, usable_cores() - workers)))
+    torch.set_num_threads(max(1, min(threads, usable_cores() - workers * schedule.spare_cores)))
     try:
         yield from map_in_order(
-            lambda step: sampler.batch(BATCH_CROPS, np.random.default_rng([seed, step])),
+            lambda step: sampler.batch(BATCH_CROPS, np.random.default_rng([schedule.seed, step])),
             range(first_step, 2**31),
             workers=workers,
             label=None,
@@ -86,7 +88,7 @@ def fit(
     clock = checkpoint.restore(network, optimiser)
     half = _has_fast_bfloat16(device)
     log.info("Training on the %s in %s.", device.type.upper(), "bfloat16" if half else "float32")
-    batches = _batches(sampler, schedule.seed, clock.steps)
+    batches = _batches(sampler, schedule, clock.steps)
     with progress_bar("Training", schedule.seconds, min(clock.seconds, schedule.seconds)) as bar, closing(batches):
         while clock.seconds < schedule.seconds:
             before_s, started = clock.seconds, monotonic()

@@ -40,10 +40,9 @@ def draw_landscape(
     kind, climate = str(rng.choice(list(KINDS), p=list(KINDS.values()))), CLIMATES[rng.integers(len(CLIMATES))]
     is_real = real is not None and rng.random() < (0.45 if kind == "country" else 0.3 * (real[1].mean() < 3))
     if real and is_real:
-        picture, real_road = (
-            recoloured(real[0], shade_of(climate, rng), rng) if rng.random() < 0.75 else real[0],
-            real[1],
-        )
+        picture, real_road = real
+        if rng.random() < 0.75:
+            picture = recoloured(picture, shade_of(climate, rng), rng)
     else:
         picture, real_road = wild_ground(climate, rng), np.zeros((SIZE_M, SIZE_M), np.uint8)
     roads, district = _plan(kind, layout, rng)

@@ -87,7 +87,7 @@ def surfaced(
     """Roads that mostly share the district's width and materials."""
     usual_m, earth, paving = between(*width_range_m, rng), shade_of(EARTHS, rng), shade_of(PAVINGS, rng, 0.02)
     roads = []
-    for line in _lines_of(np.array([shapely.LineString(line) for line in lines])):
+    for line in _lines_of(np.array([shapely.LineString(line) for line in lines], object)):
         paved = bool(rng.random() < paved_share)
         colour = paving if paved else earth
         if rng.random() < 0.15:
