@@ -30,7 +30,7 @@ EAST, NORTH = line((50, 500), (950, 500)), line((500, 50), (500, 950))
 
 @pytest.fixture
 def network(tmp_path):
-    def build(roads, *frames, keep_private=False):
+    def build(roads, *frames, keep_private=False, **imagery):
         grid = Grid(CRS(UTM), north_up(SIZE_M), SIZE_M, SIZE_M, 1.0)
         codes = encode(draw(*roads, size_m=SIZE_M), np.ones((SIZE_M, SIZE_M), bool))
         raster = ProbabilityRaster(tmp_path / "p.tif", grid, [grid.whole]).written([(codes, None)])
@@ -43,7 +43,7 @@ def network(tmp_path):
             pd.factorize(frame.vehicle_id)[0],
             frame.get("height", frame.time * np.nan).to_numpy(),
         )
-        witness = testimony.Testimony(clean(raw, Counter()), 1, keep_private)
+        witness = testimony.Testimony(clean(raw, Counter()), 1, keep_private, **imagery)
         built = build_network(raster, Settings(0.5), grid.crs, 1, witness)
         assert_routable(built)
         built.provenance.update(witness.counts)
@@ -127,6 +127,16 @@ def test_a_gap_is_closed_only_if_trips_drive_it(network):
     assert (driven.part_count, driven.edges.source.tolist(), driven.edges.trips.tolist()) == (1, ["gps"], [3])
     assert network(halves, drive(halves, repeat=3)).part_count == 2
     assert network(halves, drive([EAST], repeat=30, speed_m_s=2, interval_s=120)).part_count == 2
+
+
+def test_beside_imagery_a_long_gap_needs_fixes_on_it(network):
+    halves = [line((50, 500), (350, 500)), line((650, 500), (950, 500))]
+    trips = drive([EAST], repeat=6)
+    jumping = trips[np.abs(in_metres(trips).xy[:, 0] - 500) > 170]
+    imagery = {"shows_road": lambda xy: np.abs(xy[:, 0] - 500) > 150}
+    assert network(halves, jumping).part_count == 1
+    assert network(halves, jumping, **imagery).part_count == 2
+    assert network(halves, trips, **imagery).part_count == 1
 
 
 @pytest.mark.parametrize(("right_m", "count"), [(2, 1), (7, 2), (-7, 2)])

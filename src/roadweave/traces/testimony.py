@@ -28,6 +28,8 @@ from roadweave.traces.usage import edge_usage, turned
 MATCHED_SPACING_M = 25.0
 # Links are judged by about so many fixes in a cell, or else a large fleet's strays would drive every one.
 LINK_CELL_M, MAX_LINK_FIXES = 500.0, 1000
+# Where imagery shows no road, a link needs a trip with a fix on it for each such length.
+UNSEEN_M_PER_FIX = 80.0
 # The imagery shows a link if it has road this near, along a stretch at least this long.
 SEEN_WITHIN_M = 3.0
 MIN_SEEN_M = 15.0
@@ -65,7 +67,14 @@ class Testimony:
         def count_trips(roads: Roads, toll_m: Floats) -> Indexes:
             passes = find_passes(roads, fixes, self.workers, toll_m)
             whole = passes[passes.high_m - passes.low_m > 0.9 * roads.length_m[passes.edge]]
-            return np.bincount(whole[["edge", "trip"]].drop_duplicates().edge, minlength=len(toll_m))
+            trips = np.bincount(whole[["edge", "trip"]].drop_duplicates().edge, minlength=len(toll_m))
+            if self.shows_road is None:
+                return trips
+            # Sparse steps take any short cut that is offered, but leave no fix on it.
+            trodden = np.bincount(whole.edge, whole.aside_m.notna(), len(toll_m))
+            return np.asarray(
+                trips * ((toll_m == 0) | (trodden >= np.minimum(roads.length_m // UNSEEN_M_PER_FIX, trips)))
+            )
 
         return bridge_driven_gaps(sketch, count_trips, on_boundary, self.repair)
 
