@@ -56,6 +56,8 @@ class DrivenRepair:
     # A link needs two trips, unless the road that it continues has no more than this many.
     min_trips: int = 2
     quiet_trips: int = 3
+    # Links that run this near each other would split the fixes between them, and no trip would match either.
+    same_within_m: float = 10
 
 
 class Candidates(NamedTuple):
@@ -84,6 +86,7 @@ def bridge_driven_gaps(
     found = _candidates(sketch, ~on_boundary, settings.aiming)
     offered = np.arange(len(found.start))
     offered = offered[~_crosses_a_road(sketch, found, offered)]
+    offered = offered[~_shadows_a_better(found, offered, settings.same_within_m)]
     if not len(offered):
         return sketch
     # The model did not see these links, so their confidence is the least that a road has.
@@ -173,6 +176,16 @@ def _crosses_a_road(sketch: Sketch, found: Candidates, links: Indexes) -> Flags:
     roads = shapely.STRtree(sketch.chains.lines())
     crossing = roads.query(shapely.linestrings(found.curves[links, 1:-1]), "intersects")[0]
     return np.isin(np.arange(len(links)), crossing)
+
+
+def _shadows_a_better(found: Candidates, links: Indexes, within_m: float) -> Flags:
+    """The links that follow the whole of a cheaper one, which is at least half as long."""
+    curves, rank = shapely.linestrings(found.curves[links]), np.argsort(np.argsort(found.price[links], kind="stable"))
+    marks = shapely.points(found.curves[links][:, [SAMPLES // 2, 0, -1]])
+    better, link = shapely.STRtree(curves).query(marks[:, 0], "dwithin", within_m)
+    follows = (rank[better] < rank[link]) & (2 * found.length_m[links[better]] >= found.length_m[links[link]])
+    follows &= shapely.dwithin(curves[link, None], marks[better, 1:], within_m).all(1)
+    return np.isin(np.arange(len(links)), link[follows])
 
 
 def _accept(

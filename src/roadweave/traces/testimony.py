@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import shapely
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
 from roadweave.geo.cells import cell_corners, cell_keys
 from roadweave.geo.components import connected_labels
@@ -28,8 +29,8 @@ from roadweave.traces.usage import edge_usage, turned
 MATCHED_SPACING_M = 25.0
 # Links are judged by about so many fixes in a cell, or else a large fleet's strays would drive every one.
 LINK_CELL_M, MAX_LINK_FIXES = 500.0, 1000
-# Where imagery shows no road, a link needs a trip with a fix on it for each such length.
-UNSEEN_M_PER_FIX = 80.0
+# Where imagery shows no road, a link needs a fix this near to it for each such length.
+ON_LINK_M, UNSEEN_M_PER_FIX = 12.0, 80.0
 # The imagery shows a link if it has road this near, along a stretch at least this long.
 SEEN_WITHIN_M = 3.0
 MIN_SEEN_M = 15.0
@@ -71,10 +72,8 @@ class Testimony:
             if self.shows_road is None:
                 return trips
             # Sparse steps take any short cut that is offered, but leave no fix on it.
-            trodden = np.bincount(whole.edge, whole.aside_m.notna(), len(toll_m))
-            return np.asarray(
-                trips * ((toll_m == 0) | (trodden >= np.minimum(roads.length_m // UNSEEN_M_PER_FIX, trips)))
-            )
+            needed = np.minimum(roads.length_m // UNSEEN_M_PER_FIX, trips) * (toll_m > 0)
+            return np.asarray(trips * (_pieces_with_a_fix(roads, needed > 0, fixes.xy) >= needed))
 
         return bridge_driven_gaps(sketch, count_trips, on_boundary, self.repair)
 
@@ -141,6 +140,13 @@ class Testimony:
             "direction": usage.direction.to_numpy(),
             "bridge": np.where(usage.on_bridge, 1, np.nan),
         }
+
+
+def _pieces_with_a_fix(roads: Roads, chosen: Flags, xy: Points) -> Indexes:
+    """For the chosen edges, how many of their short pieces have a fix, leaving out those at each end."""
+    places = roads.middles(roads.pieces(2 * ON_LINK_M) * chosen)
+    places = places.take(np.minimum(places.along_m, roads.length_m[places.edge] - places.along_m) > 2 * ON_LINK_M)
+    return np.bincount(places.edge, KDTree(xy).query(roads.xy(places))[0] < ON_LINK_M, len(chosen))
 
 
 def _without(sketch: Sketch, links: pd.DataFrame, dropped: Flags) -> tuple[Sketch, pd.DataFrame]:
