@@ -36,7 +36,18 @@ def test_town_comes_out_whole(town, town_network):
     assert agreement(lines(town_network), town.roads) > 0.98
     assert degrees(town_network) == true_degrees(town)
     assert town_network.crs == CRS
-    assert town_network.edges[["width_m", "oneway", "speed_kph", "trips", "bridge", "map_id"]].isna().all(axis=None)
+    assert town_network.edges[["oneway", "speed_kph", "trips", "bridge", "map_id"]].isna().all(axis=None)
+
+
+def test_town_streets_have_their_drawn_width(town_network):
+    width_m = town_network.edges.width_m
+    assert width_m.notna().mean() > 0.8
+    assert width_m.median() == pytest.approx(7.6, rel=0.15)
+
+
+def test_width_follows_the_pixel_size(town, tmp_path):
+    enlarged = write_town(tmp_path / "a.tif", town.rgb, transform=TRANSFORM @ TRANSFORM.scale(1.6))
+    assert roadweave.extract(enlarged).edges.width_m.median() == pytest.approx(1.6 * 7.6, rel=0.15)
 
 
 @pytest.mark.parametrize("mirror", [np.flipud, np.fliplr])
