@@ -23,9 +23,9 @@ class Tidying:
     # A part that is joined to nothing must be this long.
     min_part_m: float = 60
     # Roads that lead nowhere need this mean probability; a weak one that joins two others is kept.
-    min_dangling_probability: float = 0.75
+    min_dangling_probability: float = 0.65
     # A piece that touches nothing needs this probability and length for repair to build on it.
-    min_fragment_probability: float = 0.65
+    min_fragment_probability: float = 0.6
     min_fragment_m: float = 8
     smoothing_passes: int = 4
 
