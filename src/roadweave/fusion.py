@@ -115,11 +115,7 @@ class Fusion:
         self, scene: Scene, fixes: Fixes, scratch: Path, crs: CRS | None
     ) -> tuple[RoadNetwork, ProbabilityRaster]:
         """From imagery first, which aligns the traces and tells each road's source, and then from both."""
-        mosaic, pixel_size_m, settings = (
-            scene.mosaic,
-            scene.mosaic.grid.pixel_size_m,
-            graph_settings(self.manifest, "both"),
-        )
+        mosaic, pixel_size_m = scene.mosaic, scene.mosaic.grid.pixel_size_m
         imagery = self.job.estimate(scratch / "imagery.tif", mosaic, partial(self.predictor.imagery, scene))
         fixes = self._aligned(fixes, imagery)
         maps = self.features.prepare(fixes, pixel_size_m)
@@ -129,9 +125,8 @@ class Fusion:
             alone, observed, _ = imagery.estimate_in(window)
             # Traces also fill the imagery's holes, but do not go beyond its outline.
             near_traces &= burn_area(mosaic.wanted, window)
-            return Estimate(
-                np.where(near_traces, np.maximum(fused, IMAGERY_FLOOR * alone), alone), observed | near_traces
-            )
+            probability = np.where(near_traces, np.maximum(fused, IMAGERY_FLOOR * alone), alone)
+            return Estimate(probability, observed | near_traces)
 
         raster = replace(self.job.estimate(scratch / "fused.tif", mosaic, estimate), widths=imagery.widths)
         testimony = Testimony(
@@ -142,7 +137,7 @@ class Fusion:
             observed_ground(imagery),
             counts=self.counts,
         )
-        network = self.job.build(raster, settings, crs, testimony)
+        network = self.job.build(raster, graph_settings(self.manifest, "both"), crs, testimony)
         return network, self._published(raster, imagery, mosaic, network)
 
     def _aligned(self, fixes: Fixes, imagery: ProbabilityRaster) -> Fixes:

@@ -41,9 +41,8 @@ class MaskCoding:
         """Road probability and validity in a window."""
 
         def to_rgba(_: Layer, patch: Patch) -> NDArray[np.uint8]:
-            return np.asarray(
-                cv2.cvtColor(encode(self.probability(patch), patch.valid > 0), cv2.COLOR_GRAY2RGBA), np.uint8
-            )
+            codes = encode(self.probability(patch), patch.valid > 0)
+            return np.asarray(cv2.cvtColor(codes, cv2.COLOR_GRAY2RGBA), np.uint8)
 
         picture = mosaic.compose(window, to_rgba)
         return Estimate(decode(picture[..., 0]), picture[..., 3] > 0)

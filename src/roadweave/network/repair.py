@@ -57,7 +57,7 @@ class DrivenRepair:
     min_trips: int = 2
     quiet_trips: int = 3
     # Links that run this near each other would split the fixes between them, and no trip would match either.
-    same_within_m: float = 10
+    same_within_m: float = 5
 
 
 class Candidates(NamedTuple):
