@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 CHANNELS = ("red", "green", "blue", "imagery_valid", "trace_1", "trace_2", "trace_3", "traces_valid")
 IMAGERY_VALID = CHANNELS.index("imagery_valid")
-TRACES_VALID = CHANNELS.index("traces_valid")
 # Inputs are padded to a multiple of this, the coarsest stride of any architecture.
 STRIDE_PX = 32
 # The width output has one value for each square of this side.

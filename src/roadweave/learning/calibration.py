@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 from scipy.optimize import minimize
 
@@ -13,6 +12,7 @@ from roadweave.learning.validation import Predictor, probability_raster
 from roadweave.network.build import Settings, find_roads
 from roadweave.network.confidence import UNCALIBRATED, confidence, evidence
 from roadweave.network.sketch import Floats
+from roadweave.simulation.texture import distance_px
 
 # A vertex this near a labelled pixel is on a road: about 10 m from its centreline.
 RIGHT_WITHIN_M = 7
@@ -46,6 +46,6 @@ def _judged_edges(predict: Predictor, tile: Tile, pixel_size_m: float, settings:
         sketch, boundary = find_roads(probability_raster(predict, tile, pixel_size_m, Path(scratch)), settings, 1)
     chains = sketch.chains
     pixels = tuple(np.clip(sketch.xy[:, ::-1] // pixel_size_m, 0, np.subtract(tile.road.shape, 1)).astype(int).T)
-    from_road_m = cv2.distanceTransform((tile.road < 128).view(np.uint8), cv2.DIST_L2, 3)[pixels] * pixel_size_m
+    from_road_m = distance_px(tile.road > 127)[pixels] * pixel_size_m
     table = np.c_[evidence(sketch, chains, boundary.ends_on(sketch)), chains.mean(from_road_m <= RIGHT_WITHIN_M)]
     return np.asarray(table[chains.mean(tile.known[pixels] > 127) > 0.5])

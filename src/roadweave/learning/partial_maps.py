@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from roadweave.learning.tiles import Tile
 from roadweave.learning.validation import Predictor
+from roadweave.simulation.texture import distance_px
 
 log = logging.getLogger(__name__)
 
@@ -62,10 +63,8 @@ def _moved(tile: Tile, shift_px: NDArray[np.int64]) -> Tile:
 
 
 def _reweighed(tile: Tile, seen: NDArray[np.uint8], pixel_size_m: float) -> Tile:
-    def distance_m(to: NDArray[np.bool_]) -> NDArray[np.float32]:
-        return np.asarray(cv2.distanceTransform((~to).view(np.uint8), cv2.DIST_L2, 3).clip(0, 1e6) * pixel_size_m)
-
-    from_map_m = distance_m(tile.road > 127)
-    is_suspect = distance_m((seen > 255 * SUSPECT_PROBABILITY) & (from_map_m > OWN_ROAD_WITHIN_M)) <= SUSPECT_WITHIN_M
+    from_map_m = distance_px(tile.road > 127) * pixel_size_m
+    is_unmapped = (seen > 255 * SUSPECT_PROBABILITY) & (from_map_m > OWN_ROAD_WITHIN_M)
+    is_suspect = distance_px(is_unmapped) * pixel_size_m <= SUSPECT_WITHIN_M
     weight = np.select([from_map_m == 0, is_suspect, from_map_m <= SURE_WITHIN_M], [255, 0, 255], PRESUMED_WEIGHT)
     return replace(tile, weight=weight.astype(np.uint8))

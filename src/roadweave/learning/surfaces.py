@@ -10,6 +10,7 @@ from roadweave.learning.tiles import Tile, coded_widths
 from roadweave.network.skeleton import sketch_of_pixels
 from roadweave.network.tidy import prune_spurs
 from roadweave.simulation.landscape import LABEL_WIDTH_M
+from roadweave.simulation.texture import distance_px
 
 # A wider surface is a square, an interchange or several carriageways in one outline, so its centreline is unknown.
 MAX_CARRIAGEWAY_M = 26
@@ -30,8 +31,7 @@ def from_surfaces(tile: Tile, pixel_size_m: float) -> Tile:
     road = cv2.convertScaleAbs(np.clip(LABEL_WIDTH_M / 2 / pixel_size_m + 0.3 - from_centre_px, 0, 1), alpha=255)
     # The distance is to the first pixel outside, whose centre lies half a pixel past each kerb.
     width_px = 2 * cv2.dilate(radius_px, np.ones((5, 5))) - 0.5
-    cores = radius_px < MAX_CARRIAGEWAY_M / 2 / pixel_size_m
-    is_sure = cv2.distanceTransform(cores.view(np.uint8), cv2.DIST_L2, 3) > 0.6 * margin_px
+    is_sure = distance_px(radius_px >= MAX_CARRIAGEWAY_M / 2 / pixel_size_m) > 0.6 * margin_px
     inner = np.s_[margin_px:-margin_px, margin_px:-margin_px]
     return replace(
         tile,

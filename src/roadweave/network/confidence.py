@@ -16,7 +16,7 @@ MARGIN = 0.002
 
 def evidence(sketch: Sketch, chains: Chains, on_boundary: Flags) -> Floats:
     """A row for each chain, and a column for each key of `UNCALIBRATED`."""
-    weakest = np.minimum.reduceat(sketch.probability[chains.vertices], chains.offsets[:-1])
+    weakest = chains.least(sketch.probability)
     probabilities = np.clip([chains.mean(sketch.probability), weakest], MARGIN, 1 - MARGIN)
     is_dead_end = ((sketch.degree == 1) & ~on_boundary)[chains.ends].any(1)
     length = np.log(np.maximum(chains.length_m, 1) / USUAL_LENGTH_M)

@@ -151,6 +151,10 @@ class Chains:
         """The mean of a value over each chain's vertices."""
         return np.bincount(self.owner, per_vertex[self.vertices], len(self)) / np.diff(self.offsets)
 
+    def least(self, per_vertex: Floats) -> Floats:
+        """The lowest of a value over each chain's vertices."""
+        return np.minimum.reduceat(per_vertex[self.vertices], self.offsets[:-1])
+
     def lines(self) -> NDArray[np.object_]:
         """Each chain as a shapely line."""
         return shapely.linestrings(self.points, indices=self.owner) if len(self) else np.empty(0, object)

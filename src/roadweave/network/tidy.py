@@ -67,7 +67,7 @@ def drop_rungs(sketch: Sketch, settings: Tidying) -> Sketch:
     headings = unit(tips - sketch.xy[chains.ends[rungs]][:, :, None])
     straight = ((headings[:, :, 0] * headings[:, :, 1]).sum(-1) < -0.8).all(1)
     parallel = np.abs((courses[:, 0] * courses[:, 1]).sum(-1)) > 0.94
-    weakest = np.minimum.reduceat(sketch.probability[chains.vertices], chains.offsets[:-1])
+    weakest = chains.least(sketch.probability)
     weak = weakest[rungs] < settings.rung_share * chains.mean(sketch.probability)[rails // 2].mean((1, 2))
     dropped = np.zeros(len(chains), bool)
     dropped[rungs[straight & parallel & weak]] = True

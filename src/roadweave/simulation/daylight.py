@@ -5,7 +5,7 @@ import numpy as np
 
 from roadweave.simulation.chance import between, shade_of
 from roadweave.simulation.sheet import SIZE_M
-from roadweave.simulation.texture import Pixels, blend, rough_noise, smooth_noise, tinted
+from roadweave.simulation.texture import Pixels, blend, distance_px, rough_noise, smooth_noise, tinted
 
 LEAVES = [(45, 78, 45), (62, 95, 50), (38, 60, 42), (85, 110, 58), (70, 78, 52), (52, 85, 62)]
 
@@ -14,8 +14,7 @@ def grow_trees(
     picture: Pixels, height_m: Pixels, chance: Pixels, crown_m: float, rng: np.random.Generator
 ) -> tuple[Pixels, Pixels]:
     """Plant a tree on each pixel by its chance; returns the picture and the heights with them."""
-    bare = rng.random(chance.shape, dtype=np.float32) >= chance
-    from_trunk_m = cv2.distanceTransform(bare.view(np.uint8), cv2.DIST_L2, 3)
+    from_trunk_m = distance_px(rng.random(chance.shape, dtype=np.float32) < chance)
     leafy = smooth_noise(SIZE_M, 2, rng)
     radius_m = crown_m * (1 + 0.25 * smooth_noise(SIZE_M, 4 * crown_m, rng)) + between(0.1, 0.8, rng) * leafy
     inside_m = np.clip(radius_m - from_trunk_m, 0, None)

@@ -17,7 +17,7 @@ from roadweave.simulation.plans import Road
 from roadweave.simulation.sheet import SIZE_M, Sheet
 from roadweave.simulation.streets import Streets
 from roadweave.simulation.surfaces import paint_paving, paint_tracks
-from roadweave.simulation.texture import Pixels, rough_noise, smooth_noise
+from roadweave.simulation.texture import Pixels, distance_px, rough_noise, smooth_noise
 
 # Every road is labelled this wide, as in the Massachusetts masks, whatever its own width.
 LABEL_WIDTH_M = 7.0
@@ -62,7 +62,7 @@ def draw_landscape(
         picture, 1 + between(0.01, 0.1, rng) * rough_noise(SIZE_M, rng), np.divide(~real_road, 255, dtype=np.float32)
     )
     taken = (paving > 127) | (real_road > 0) | (decoys.averaged()[..., 3] > 230)
-    clear_m = np.asarray(cv2.distanceTransform((~taken).view(np.uint8), cv2.DIST_L2, 3), np.float32)
+    clear_m = distance_px(taken)
 
     picture, roofs, height_m = build(picture, roads, clear_m, district, climate, rng)
     if kind != "country" and rng.random() < 0.65:

@@ -30,6 +30,11 @@ def tinted(brightness: Pixels, colour: ArrayLike) -> Pixels:
     return np.asarray(cv2.merge([brightness * band for band in np.asarray(colour, np.float32)]), np.float32)
 
 
+def distance_px(to: NDArray[np.bool_]) -> Pixels:
+    """Roughly how far each pixel is from the nearest flagged one; a million if there is none."""
+    return np.asarray(cv2.distanceTransform((~to).view(np.uint8), cv2.DIST_L2, 3).clip(0, 1e6), np.float32)
+
+
 def blend(under: Pixels, over: Pixels, opacity: Pixels) -> Pixels:
     """Lay one picture over another."""
     return np.asarray(cv2.blendLinear(under, over, 1 - opacity, opacity), np.float32)

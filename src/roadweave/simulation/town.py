@@ -16,7 +16,7 @@ from roadweave.geo.crs import WGS84, parse_crs, reproject
 from roadweave.geo.curves import cubic_curves
 from roadweave.imagery.files import OUTPUT_TAG, SIMULATED_IMAGERY
 from roadweave.simulation.streets import Streets
-from roadweave.simulation.texture import Pixels, blend, smooth_noise
+from roadweave.simulation.texture import Pixels, blend, smooth_noise, tinted
 from roadweave.simulation.traffic import Fleet, simulate
 
 SIZE_M = 720
@@ -114,7 +114,7 @@ def draw_town(seed: int = 0) -> Town:
 
     def surface(colour: tuple[int, int, int], roughness: float) -> Pixels:
         shade = 1 + roughness * np.sum([smooth_noise(SIZE_PX, grain_px, rng) for grain_px in GRAINS_PX], axis=0)
-        return np.asarray(cv2.merge([shade * band for band in colour]), np.float32)
+        return tinted(shade, colour)
 
     def cover(shapes: "list[shapely.Geometry] | NDArray[np.object_]", shift_m: tuple[float, float] = (0, 0)) -> Pixels:
         transform = Affine(PIXEL_M, 0, -shift_m[0], 0, -PIXEL_M, SIZE_M - shift_m[1])
