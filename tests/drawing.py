@@ -4,6 +4,7 @@ import numpy as np
 import rasterio
 import shapely
 from affine import Affine
+from geopandas.testing import assert_geodataframe_equal
 from rasterio.enums import Resampling
 from rasterio.features import rasterize
 from rasterio.vrt import WarpedVRT
@@ -92,3 +93,10 @@ def ramp_picture(rows=240, columns=300):
     """Smooth bands, each different, so that a wrong place or band order shows."""
     y, x = np.indices((rows, columns))
     return (128 + 100 * np.array([np.sin(x / 17), np.sin(y / 13), np.sin((x + y) / 29)])).astype("uint8")
+
+
+def assert_same(network, other):
+    assert len(network.edges)
+    for table in ("edges", "nodes"):
+        assert_geodataframe_equal(getattr(network, table), getattr(other, table))
+    assert network.coverage.geom_equals(other.coverage).all()

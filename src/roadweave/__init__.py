@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from roadweave.errors import InputError, MissingExtraError, OutputError, RoadweaveError
+from roadweave.errors import InputError, MissingExtraError, OutputError, RemoteError, RoadweaveError
 
 if TYPE_CHECKING:
     from roadweave.demonstration import demo
@@ -22,6 +22,7 @@ __all__ = [
     "MissingExtraError",
     "Model",
     "OutputError",
+    "RemoteError",
     "RoadNetwork",
     "RoadweaveError",
     "Score",

@@ -13,6 +13,10 @@ class OutputError(RoadweaveError):
     """A result cannot be written where it was asked for."""
 
 
+class RemoteError(RoadweaveError):
+    """A web server or a cluster failed. Running again may help."""
+
+
 class MissingExtraError(RoadweaveError):
     """A feature needs an optional dependency."""
 

@@ -5,19 +5,22 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from pyproj import CRS
+
 from roadweave.errors import InputError, require_between, require_choice
 from roadweave.geo.area import AreaSource, read_area
 from roadweave.imagery.files import RasterSource
-from roadweave.imagery.scene import open_scenes
-from roadweave.inference.model import Model
+from roadweave.imagery.scene import Scene, open_scenes
+from roadweave.inference.model import Manifest, Model
 from roadweave.inference.runtime import QUALITIES, Segmenter, choose_precision
 from roadweave.inference.settings import graph_settings
 from roadweave.inference.tiling import WindowPredictor
-from roadweave.network.probability import Ground
+from roadweave.network.probability import Ground, ProbabilityRaster
 from roadweave.network.road_network import RoadNetwork
 from roadweave.network.scratch import DEFAULT_WINDOW_PX
 from roadweave.outputs import StrPath
-from roadweave.pipeline import MAX_WINDOWS_AT_ONCE, Job, names_of, paths_of
+from roadweave.pipeline import MAX_WINDOWS_AT_ONCE, Job, Rasters, names_of, paths_of, versions_of
+from roadweave.work import limited_to, usable_cores
 
 if TYPE_CHECKING:
     from roadweave.traces.files import TraceSource
@@ -44,15 +47,17 @@ def extract(
     probability: StrPath | None = None,
     precision: str = "auto",
     workers: int | None = None,
+    scheduler: str | None = None,
     window_px: int = DEFAULT_WINDOW_PX,
     overwrite: bool = False,
 ) -> RoadNetwork:
     """Find the roads in overhead imagery with pixels of up to 2.5 m, in GPS traces, or in both.
 
-    Roads that cross are joined, unless trips show that one passes over the other.
+    Roads that cross are joined, unless trips show that one passes over the other. A run with an `output` that was
+    stopped goes on from the windows that it finished.
 
     Args:
-        imagery: A file, a folder or an open rasterio dataset, or several. They become one network.
+        imagery: A file, a folder, a GeoTIFF's URL or an open rasterio dataset, or several. They become one network.
         output: Where to write the network: `.gpkg`, `.geojson` or `.parquet`.
         gps: Traces: a file, a folder or a data frame, or several. With imagery, only its ground is mapped.
         columns: The traces' columns, by name or by number from 1, where their names do not tell, such as
@@ -68,8 +73,9 @@ def extract(
         bands: The numbers of the red, green and blue bands, from 1, or of one grey band.
         crs: The CRS of files that have coordinates but no CRS.
         probability: Where to write road probability as a cloud-optimised GeoTIFF.
-        precision: "float", "int8", or "auto" for whichever is faster on this CPU.
+        precision: "float", "int8", or "auto" for whichever is faster on this machine.
         workers: The number of threads; by default, every usable core.
+        scheduler: The address of a dask.distributed scheduler, whose workers then run the model.
         window_px: The side of the windows that the scene is cut into. It changes memory use, not the result.
         overwrite: Replace outputs that hold more than roadweave's own work.
 
@@ -77,6 +83,7 @@ def extract(
         The network, in the imagery's CRS or the traces' UTM zone; in EPSG:4326 for several far-apart places.
     """
     require_choice("--quality", quality, QUALITIES)
+    require_between("--workers", workers, 1, 1024)
     require_between("--max-shift", max_shift_m, 0, 10_000)
     if imagery is None and gps is None:
         raise InputError("There is nothing to map; name some imagery, or traces with --gps.")
@@ -84,7 +91,7 @@ def extract(
         raise InputError("--crs, --bands and --pixel-size are for imagery; give the CRS of traces with --gps-crs.")
     if gps is None and (columns or gps_crs):
         raise InputError("--columns and --gps-crs are for traces; name those with --gps.")
-    job = Job(output, probability, None if area is None else read_area(area), repair, workers, window_px, overwrite)
+    job = Job(output, probability, None if area is None else read_area(area), repair, scheduler, window_px, overwrite)
     model = Model.open(model)
     manifest, precision = model.manifest, choose_precision(model, precision)
     graph, scenes = manifest.graphs["road"][precision], []
@@ -104,18 +111,34 @@ def extract(
         "options": options,
     }
 
-    def predictor_for(grounds: Sequence[Ground]) -> WindowPredictor:
-        # With fewer windows than cores, the spare cores work inside the network.
-        window_count = min(MAX_WINDOWS_AT_ONCE, max(len(ground.windows(window_px)) for ground in grounds))
-        segmenter = Segmenter(model.folder / graph, threads=max(1, job.cores - window_count + 1))
-        return WindowPredictor(segmenter, manifest.halo_px, flips=quality == "best")
+    predictor_for = partial(_predictor, model, precision, quality, window_px)
+    with limited_to(workers):
+        if gps is not None:
+            from roadweave.fusion import TraceOptions, map_with_traces  # imagery alone does not wait for these imports
 
-    if gps is not None:
-        from roadweave.fusion import TraceOptions, map_with_traces  # imagery alone does not wait for these imports
+            options |= {"gps_crs": gps_crs, "max_shift_m": max_shift_m, "keep_private": keep_private}
+            traces = TraceOptions(gps, columns, gps_crs, max_shift_m, keep_private)
+            return map_with_traces(job, model, scenes, traces, predictor_for, provenance)
+        predictor = predictor_for(mosaics)
+        mappers = [partial(_map_imagery, job, manifest, predictor, scene) for scene in scenes]
+        return job.run(mosaics, mappers, provenance, versions_of(mosaics))
 
-        options |= {"gps_crs": gps_crs, "max_shift_m": max_shift_m, "keep_private": keep_private}
-        traces = TraceOptions(gps, columns, gps_crs, max_shift_m, keep_private)
-        return map_with_traces(job, model, scenes, traces, predictor_for, provenance)
-    predictor, settings = predictor_for(mosaics), graph_settings(manifest, "imagery")
-    mappers = [job.mapper(scene.mosaic, partial(predictor.imagery, scene), settings) for scene in scenes]
-    return job.run(mosaics, mappers, provenance)
+
+def _predictor(
+    model: Model, precision: str, quality: str, window_px: int, grounds: Sequence[Ground]
+) -> WindowPredictor:
+    # With fewer windows than cores, the spare cores work inside the network.
+    window_count = min(MAX_WINDOWS_AT_ONCE, max(len(ground.windows(window_px)) for ground in grounds))
+    graph, threads = model.folder / model.manifest.graphs["road"][precision], max(1, usable_cores() - window_count + 1)
+    segmenter = Segmenter(graph, threads=threads, may_use_gpu=precision == "float")
+    if segmenter.is_on_gpu:
+        log.info("The model runs on the GPU.")
+    return WindowPredictor(segmenter, model.manifest.halo_px, flips=quality == "best")
+
+
+def _map_imagery(
+    job: Job, manifest: Manifest, predictor: WindowPredictor, scene: Scene, rasters: Rasters, crs: CRS | None
+) -> tuple[RoadNetwork, ProbabilityRaster]:
+    raster = rasters.estimate("imagery", partial(predictor.imagery, scene), widths="width" in manifest.outputs)
+    predictor.segmenter.free_memory()
+    return job.build(raster, graph_settings(manifest, "imagery"), crs), raster

@@ -24,7 +24,7 @@ from roadweave.network.probability import Estimate, Ground, ProbabilityRaster, d
 from roadweave.network.road_network import RoadNetwork
 from roadweave.network.scratch import UNOBSERVED
 from roadweave.network.skeleton import observed_ground
-from roadweave.pipeline import Job, names_of
+from roadweave.pipeline import Job, Rasters, names_of, versions_of
 from roadweave.traces.alignment import measure_offset
 from roadweave.traces.feature_sets import FeatureSet, feature_set_of
 from roadweave.traces.files import TraceSource, find_files
@@ -32,6 +32,7 @@ from roadweave.traces.fixes import Fixes
 from roadweave.traces.placing import TraceGround, lay_out_traces, place_traces
 from roadweave.traces.readers.columns import NamedColumns
 from roadweave.traces.testimony import Testimony
+from roadweave.work import usable_cores
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +73,8 @@ def map_with_traces(
     else:
         pixel_size_m = model.manifest.pixel_size_m * features.scale_alone
         alone, ledger = lay_out_traces(files, options.columns, options.crs, pixel_size_m, job.area)
-        job.check_outputs(grounds := alone, paths)
+        grounds, placed = alone, [ground.fixes for ground in alone]
+        job.check_outputs(grounds, paths)
     for line in ledger.describe():
         log.info("%s", line)
     fusion = Fusion(job, predictor_for(grounds), features, model.manifest, ledger.name, options)
@@ -81,7 +83,8 @@ def map_with_traces(
     else:
         mappers = [partial(fusion.map_traces, ground) for ground in alone]
     # Trace files are often named after a vehicle or a moment, so only their number is recorded.
-    network = job.run(grounds, mappers, provenance | {"gps": {"files": len(files), "fixes": ledger.counts["read"]}})
+    provenance = provenance | {"gps": {"files": len(files), "fixes": ledger.counts["read"]}}
+    network = job.run(grounds, mappers, provenance, [*versions_of(mosaics), *(fixes.digest() for fixes in placed)])
     if fusion.counts["overpasses"]:
         log.info("Crossings where no trip turns, taken for overpasses: %d.", fusion.counts["overpasses"])
     if not options.keep_private:
@@ -103,42 +106,50 @@ class Fusion:
     options: TraceOptions
     counts: Counter[str] = field(default_factory=Counter)
 
-    def map_traces(self, ground: TraceGround, scratch: Path, crs: CRS | None) -> tuple[RoadNetwork, ProbabilityRaster]:
+    def map_traces(
+        self, ground: TraceGround, rasters: Rasters, crs: CRS | None
+    ) -> tuple[RoadNetwork, ProbabilityRaster]:
         """From traces alone."""
-        maps = self.features.prepare(ground.fixes, ground.grid.pixel_size_m)
-        raster = self.job.estimate(scratch / "traces.tif", ground, partial(self.predictor.with_traces, maps, None))
-        testimony = Testimony(ground.fixes, self.job.cores, self.options.keep_private, counts=self.counts)
+        raster = self._with_traces(ground.fixes, None, rasters)
+        testimony = Testimony(ground.fixes, usable_cores(), self.options.keep_private, counts=self.counts)
         network = self.job.build(raster, graph_settings(self.manifest, "traces"), crs, testimony)
-        return network, self._published(raster, None, ground, network)
+        return network, self._published(raster, None, rasters, network)
 
     def map_both(
-        self, scene: Scene, fixes: Fixes, scratch: Path, crs: CRS | None
+        self, scene: Scene, fixes: Fixes, rasters: Rasters, crs: CRS | None
     ) -> tuple[RoadNetwork, ProbabilityRaster]:
         """From imagery first, which aligns the traces and tells each road's source, and then from both."""
-        mosaic, pixel_size_m = scene.mosaic, scene.mosaic.grid.pixel_size_m
-        imagery = self.job.estimate(scratch / "imagery.tif", mosaic, partial(self.predictor.imagery, scene))
+        mosaic, pixel_size_m, workers = scene.mosaic, scene.mosaic.grid.pixel_size_m, usable_cores()
+        has_widths = "width" in self.manifest.outputs
+        imagery = rasters.estimate("imagery", partial(self.predictor.imagery, scene), widths=has_widths)
         fixes = self._aligned(fixes, imagery)
-        maps = self.features.prepare(fixes, pixel_size_m)
+        with_traces = self._with_traces(fixes, scene, rasters)
 
         def estimate(window: Window) -> Estimate:
-            fused, near_traces, _ = self.predictor.with_traces(maps, scene, window)
+            fused, near_traces, _ = with_traces.estimate_in(window)
             alone, observed, _ = imagery.estimate_in(window)
             # Traces also fill the imagery's holes, but do not go beyond its outline.
             near_traces &= burn_area(mosaic.wanted, window)
-            probability = np.where(near_traces, np.maximum(fused, IMAGERY_FLOOR * alone), alone)
-            return Estimate(probability, observed | near_traces)
+            np.copyto(alone, np.maximum(fused, IMAGERY_FLOOR * alone), where=near_traces)
+            return Estimate(alone, observed | near_traces)
 
-        raster = replace(self.job.estimate(scratch / "fused.tif", mosaic, estimate), widths=imagery.widths)
+        raster = replace(rasters.derive("fused", estimate), widths=imagery.widths)
         testimony = Testimony(
             fixes,
-            self.job.cores,
+            workers,
             self.options.keep_private,
-            lambda xy: imagery.sample(xy / pixel_size_m, self.job.cores) >= self.manifest.thresholds["road"],
+            lambda xy: imagery.sample(xy / pixel_size_m, workers) >= self.manifest.thresholds["road"],
             observed_ground(imagery),
             counts=self.counts,
         )
         network = self.job.build(raster, graph_settings(self.manifest, "both"), crs, testimony)
-        return network, self._published(raster, imagery, mosaic, network)
+        return network, self._published(raster, imagery, rasters, network)
+
+    def _with_traces(self, fixes: Fixes, scene: Scene | None, rasters: Rasters) -> ProbabilityRaster:
+        maps = self.features.prepare(fixes, rasters.ground.grid.pixel_size_m)
+        raster = rasters.estimate("traces", partial(self.predictor.with_traces, maps, scene))
+        self.predictor.segmenter.free_memory()
+        return raster
 
     def _aligned(self, fixes: Fixes, imagery: ProbabilityRaster) -> Fixes:
         offset, max_shift_m = measure_offset(fixes.xy, imagery), self.options.max_shift_m
@@ -154,7 +165,7 @@ class Fusion:
         return fixes.moved(fixes.xy + offset.shift_m) if max_shift_m else fixes
 
     def _published(
-        self, raster: ProbabilityRaster, imagery: ProbabilityRaster | None, ground: Ground, network: RoadNetwork
+        self, raster: ProbabilityRaster, imagery: ProbabilityRaster | None, rasters: Rasters, network: RoadNetwork
     ) -> ProbabilityRaster:
         """The raster would show the dead ends that were left out, so away from the roads it holds imagery alone."""
         if self.options.keep_private or self.job.probability is None:
@@ -169,4 +180,4 @@ class Fusion:
             codes = np.where(near, raster.read(window), imagery.read(window) if imagery else UNOBSERVED)
             return Estimate(decode(codes), codes != UNOBSERVED)
 
-        return self.job.estimate(raster.path.with_stem("published"), ground, estimate)
+        return rasters.derive("published", estimate)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from pyproj import CRS
+
 from roadweave.errors import InputError, require_between
 from roadweave.geo.area import Area, AreaSource, read_area
 from roadweave.imagery.files import RasterSource, open_rasters
@@ -12,11 +14,13 @@ from roadweave.imagery.masks import COARSEST_MASK_M, MaskCoding, find_coding, ma
 from roadweave.imagery.mosaic import Mosaic, lay_out
 from roadweave.imagery.placement import place
 from roadweave.network.build import Settings
+from roadweave.network.probability import ProbabilityRaster
 from roadweave.network.road_network import RoadNetwork
 from roadweave.network.scratch import DEFAULT_WINDOW_PX
 from roadweave.network.tidy import Tidying
 from roadweave.outputs import StrPath
-from roadweave.pipeline import Job, names_of, paths_of
+from roadweave.pipeline import Job, Rasters, names_of, paths_of, versions_of
+from roadweave.work import limited_to
 
 # Finer masks are averaged down by a whole factor, to about this. Others keep their pixels, and so their thin lines.
 FINEST_WORKING_M = 0.5
@@ -35,6 +39,7 @@ def vectorize(
     road_value: float | None = None,
     max_value: float | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     window_px: int = DEFAULT_WINDOW_PX,
     overwrite: bool = False,
 ) -> RoadNetwork:
@@ -43,7 +48,7 @@ def vectorize(
     Masks of 0 and one other value, and probabilities from 0 to 1 or to 255, need no option.
 
     Args:
-        mask: A file, a folder or an open rasterio dataset, or several.
+        mask: A file, a folder, a GeoTIFF's URL or an open rasterio dataset, or several.
         output: Where to write the network: `.gpkg`, `.geojson` or `.parquet`.
         threshold: The probability from which a pixel is road.
         repair: "default" closes gaps by evidence; "none" does not.
@@ -53,14 +58,16 @@ def vectorize(
         road_value: The road class, in a raster of several classes.
         max_value: The value that means certain road, such as 100 for percentages.
         workers: The number of threads; by default, every usable core.
+        scheduler: The address of a dask.distributed scheduler, whose workers then read the raster.
         window_px: The side of the windows that the raster is cut into.
         overwrite: Replace an output that holds more than roadweave's own work.
     """
     require_between("--threshold", threshold, 0.001, 0.999)
+    require_between("--workers", workers, 1, 1024)
     require_between("--max-value", max_value, 1e-6, 1e12)
     if road_value is not None and max_value is not None:
         raise InputError("--road-value and --max-value are two ways to read a raster; give only one.")
-    job = Job(output, None, None if area is None else read_area(area), repair, workers, window_px, overwrite)
+    job = Job(output, None, None if area is None else read_area(area), repair, scheduler, window_px, overwrite)
     layers = [
         mask_layer(
             file,
@@ -74,7 +81,8 @@ def vectorize(
     stated = road_value is not None or max_value is not None
     coding = MaskCoding(road_value, max_value or 1) if stated else find_coding(layers, fix=CODING_FIX)
     options = {"threshold": threshold, "pixel_size_m": pixel_size_m, "crs": crs, **vars(coding)}
-    return _run(job, mosaics, coding, threshold, options)
+    with limited_to(workers):
+        return _run(job, mosaics, coding, threshold, options)
 
 
 def trace_mask(layer: Layer, coding: MaskCoding) -> RoadNetwork:
@@ -95,5 +103,10 @@ def _run(
     settings = Settings(
         threshold, tidying=Tidying(min_dangling_probability=0, min_fragment_probability=0, min_part_m=20)
     )
-    mappers = [job.mapper(mosaic, partial(coding.read, mosaic), settings) for mosaic in mosaics]
-    return job.run(mosaics, mappers, {"command": "vectorize", "inputs": names_of(mosaics), "options": options})
+
+    def map_mask(mosaic: Mosaic, rasters: Rasters, crs: CRS | None) -> tuple[RoadNetwork, ProbabilityRaster]:
+        raster = rasters.estimate("mask", partial(coding.read, mosaic))
+        return job.build(raster, settings, crs), raster
+
+    provenance = {"command": "vectorize", "inputs": names_of(mosaics), "options": options}
+    return job.run(mosaics, [partial(map_mask, mosaic) for mosaic in mosaics], provenance, versions_of(mosaics))

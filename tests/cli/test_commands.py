@@ -82,6 +82,11 @@ def test_mistake_gets_one_line_status_2_and_no_output(command, tmp_path, words, 
     assert [path.name for path in tmp_path.iterdir()] == ["a.tif"]
 
 
+def test_scheduler_that_does_not_answer_is_named(command, town_image, tmp_path):
+    status, _, err = command("extract", town_image, "-o", "roads.gpkg", "--scheduler", "nonsense://")
+    assert (status, "--scheduler nonsense://" in err, list(tmp_path.iterdir())) == (2, True, [])
+
+
 def test_extract_needs_no_training_library_and_train_names_the_extra(town_image, tmp_path):
     script = (
         "import sys; sys.modules.update(dict.fromkeys(['torch', 'timm', 'onnx', 'safetensors']));"
@@ -93,7 +98,7 @@ def test_extract_needs_no_training_library_and_train_names_the_extra(town_image,
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits file sizes as Linux does")
-def test_write_that_fails_leaves_nothing(town_image, tmp_path):
+def test_write_that_fails_leaves_only_finished_windows(town_image, tmp_path):
     script = (
         "import resource, sys; resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]),) * 2);"
         "from roadweave.cli.main import main; sys.exit(main(sys.argv[2:]))"
@@ -104,7 +109,9 @@ def test_write_that_fails_leaves_nothing(town_image, tmp_path):
     for limit in (2_000, size // 4, size // 2, size * 9 // 10):
         words = "extract", town_image, "-o", "roads.gpkg", "--probability", "p.tif"
         done = run("-B", "-c", script, limit, *words, cwd=tmp_path)
-        assert (done.returncode, "free some space" in done.stderr, list(tmp_path.iterdir())) == (2, True, [])
+        assert (done.returncode, "free some space" in done.stderr) == (2, True)
+        assert {path.name for path in tmp_path.iterdir()} <= {"roads.gpkg.resume"}
+    assert run("-m", "roadweave", *words, cwd=tmp_path).stderr.count("Resuming with 1 of 1") == 1
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace, which also sees native libraries' sockets")

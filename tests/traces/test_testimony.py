@@ -1,7 +1,9 @@
 """What trips add to drawn roads, with no model in between."""
 
+import tempfile
 from collections import Counter
 from itertools import pairwise, product
+from pathlib import Path
 
 import networkx
 import numpy as np
@@ -16,7 +18,7 @@ from pyproj import CRS
 
 from roadweave.geo.grid import Grid
 from roadweave.network.build import Settings, build_network
-from roadweave.network.probability import ProbabilityRaster, encode
+from roadweave.network.probability import Estimate, ProbabilityRaster
 from roadweave.network.roads import Roads
 from roadweave.simulation.streets import Streets
 from roadweave.traces import fixes, passes, testimony
@@ -32,8 +34,8 @@ EAST, NORTH = line((50, 500), (950, 500)), line((500, 50), (500, 950))
 def network(tmp_path):
     def build(roads, *frames, keep_private=False, **imagery):
         grid = Grid(CRS(UTM), north_up(SIZE_M), SIZE_M, SIZE_M, 1.0)
-        codes = encode(draw(*roads, size_m=SIZE_M), np.ones((SIZE_M, SIZE_M), bool))
-        raster = ProbabilityRaster(tmp_path / "p.tif", grid, [grid.whole]).written([(codes, None)])
+        estimate = Estimate(draw(*roads, size_m=SIZE_M), np.ones((SIZE_M, SIZE_M), bool))
+        raster = ProbabilityRaster.of(estimate, grid, Path(tempfile.mkdtemp(dir=tmp_path), "roads"))
         frame = pd.concat(frames, ignore_index=True)
         plain = in_metres(frame)
         raw = fixes.Fixes(

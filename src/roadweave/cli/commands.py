@@ -43,6 +43,7 @@ class Mapping:
         area: A vector file of polygons that limit the ground to map.
         pixel_size_m: Metres a pixel, where the georeference is missing or wrong.
         workers: The number of threads; by default, every usable core.
+        scheduler: A dask.distributed scheduler, such as tcp://10.0.0.1:8786, whose workers do the windows.
     """
 
     repair: Literal["default", "none"] = "default"
@@ -50,6 +51,7 @@ class Mapping:
     pixel_size_m: Annotated[float | None, Parameter(name="--pixel-size")] = None
     crs: Crs = None
     workers: int | None = None
+    scheduler: str | None = None
     overwrite: Overwrite = False
 
 
@@ -108,7 +110,7 @@ def extract(
     """Find the roads in overhead imagery, GPS traces or both.
 
     Args:
-        images: Raster files or folders, with pixels of up to 2.5 m. They become one network.
+        images: Raster files, folders or GeoTIFFs' URLs, with pixels of up to 2.5 m. They become one network.
         output: The network: .gpkg, .geojson or .parquet.
         gps: A file or folder of GPS traces. Repeat it for more.
         columns: The traces' columns, where their names do not tell, such as vehicle=1,time=2,lon=x,lat=y.
@@ -119,7 +121,7 @@ def extract(
         quality: `best` averages over four mirror images.
         bands: The red, green and blue bands, such as 3,2,1, or one grey band.
         probability: Also write road probability, as a cloud-optimised GeoTIFF.
-        precision: `auto` uses int8 on the CPUs where it is faster.
+        precision: `auto` uses float on a GPU, and int8 on the CPUs where it is faster.
         options: See `Mapping`.
     """
     _report(
@@ -156,7 +158,7 @@ def vectorize(
     """Turn another tool's road mask or probability raster into a network.
 
     Args:
-        masks: Raster files or folders, with pixels of up to 10 m.
+        masks: Raster files, folders or GeoTIFFs' URLs, with pixels of up to 10 m.
         output: The network: .gpkg, .geojson or .parquet.
         threshold: The probability from which a pixel is road.
         road_value: The road class, in a raster of several classes.

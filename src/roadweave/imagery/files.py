@@ -3,11 +3,12 @@
 import os
 import re
 import threading
+import uuid
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import rasterio
@@ -15,6 +16,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReaderBase
 
 from roadweave.errors import InputError
+from roadweave.imagery.remote import GDAL_OPTIONS, RemoteFile, is_url
 from roadweave.imagery.suffixes import RASTER_SUFFIXES
 from roadweave.outputs import StrPath
 
@@ -35,26 +37,63 @@ warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
 class RasterFile:
-    """A raster on disk, or a dataset that the caller opened."""
+    """A raster on disk or on a web server, or a dataset that the caller opened."""
 
     def __init__(self, source: "StrPath | DatasetReaderBase") -> None:
         self._lock = threading.Lock()
-        self._shared = source if isinstance(source, DatasetReaderBase) else None
-        self.path = Path(source.name if isinstance(source, DatasetReaderBase) else source)
-        self.name = self.path.name.partition("?")[0]
-        if self._shared is None and not self.path.exists():
-            raise InputError(f"{source} does not exist; give the path of a local image or folder.")
+        self._is_callers = isinstance(source, DatasetReaderBase)
+        self._shared = source if self._is_callers else None
+        self._remote = RemoteFile(str(source)) if is_url(source) else None
+        self._keeps_open = False
+        if self._remote:
+            self.path, self.name = None, self._remote.name
+        else:
+            self.path = Path(source.name if isinstance(source, DatasetReaderBase) else source).absolute()
+            self.name = self.path.name.partition("?")[0]
+            if not (self._is_callers or self.path.exists()):
+                raise InputError(f"{source} does not exist; give the path of an image or folder, or an https address.")
         with self.open() as dataset:
             self._check_limits(dataset)
-            self.parts = [Path(name) for name in dataset.files]
+            self.parts = [] if self._remote else list(map(Path, dataset.files))
+            if self.path and not self._is_callers:
+                self.parts = self._local_parts(dataset, set())
             self.written_as: str | None = dataset.tags().get(OUTPUT_TAG)
             sequential = dataset.driver in SEQUENTIAL_DRIVERS or dataset.block_shapes[0] == dataset.shape
-            if self._shared is None and sequential and dataset.width * dataset.height > KEEP_OPEN_PIXELS:
-                self._shared = rasterio.open(self.path)
+            self._keeps_open = sequential and dataset.width * dataset.height > KEEP_OPEN_PIXELS
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._is_callers:
+            raise InputError(f"{self.name} is an open dataset, which cannot go to a cluster; give its path instead.")
+        return vars(self) | {"_lock": None, "_shared": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
+    @property
+    def crs_file(self) -> Path | None:
+        """The `.prj` beside the file, if there is one."""
+        return sidecar if self.path and (sidecar := self.path.with_suffix(".prj")).is_file() else None
+
+    def version(self) -> object:
+        """Changes whenever the pixels may have; new each time where that cannot be told."""
+        if self._remote or self._is_callers or not all(map(Path.exists, self.parts)):
+            return (self._remote and self._remote.version()) or uuid.uuid4()
+        stats = {part.resolve(): part.stat() for part in self.parts}
+        return [(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats.items()]
+
+    def _local_parts(self, dataset: DatasetReaderBase, seen: set[Path]) -> list[Path]:
+        """The files that a dataset reads, through any VRT inside it. None may need a connection."""
+        if dataset.driver in ("WMS", "WMTS", "WCS") or any(map(REMOTE.search, dataset.files)):
+            raise InputError(f"{self.name} refers to remote data; download it first, or give its own address.")
+        parts = list(map(Path, dataset.files))
+        seen.add(Path(dataset.name).resolve())
+        for path in [path for path in parts if path.suffix.lower() == ".vrt"]:
+            if path.resolve() not in seen:
+                with rasterio.open(path) as inner:
+                    parts += self._local_parts(inner, seen)
+        return parts
 
     def _check_limits(self, dataset: DatasetReaderBase) -> None:
-        if self._shared is None and _is_remote(dataset, {self.path.resolve()}):
-            raise InputError(f"{self.name} refers to remote data, and roadweave works offline; download it first.")
         if not dataset.count or dataset.dtypes[0].startswith("complex"):
             raise InputError(f"{self.name} has no ordinary image band; export the picture as a GeoTIFF.")
         if dataset.width * dataset.height > MAX_FILE_PIXELS:
@@ -74,30 +113,26 @@ class RasterFile:
                 GDAL_ERROR_ON_LIBJPEG_WARNING=True,
                 GDAL_PNG_WHOLE_IMAGE_OPTIM=False,
                 GDAL_READDIR_LIMIT_ON_OPEN=100,
+                **(GDAL_OPTIONS if self._remote else {}),
             ):
-                if self._shared is None:
-                    with rasterio.open(self.path) as dataset:
-                        yield dataset
-                else:
+                if self._is_callers or self._keeps_open:
                     with self._lock:
+                        self._shared = self._shared or self._opened()
                         yield self._shared
+                else:
+                    with self._opened() as dataset:
+                        yield dataset
         except RasterioError as error:
+            if self._remote:
+                raise self._remote.failure() from None  # GDAL's message holds the whole address
             raise InputError(
                 f"{self.name} cannot be read, since it is truncated, damaged, missing a part or not an image; "
                 "copy or export it again, or give GPS traces with --gps."
             ) from error
 
-
-def _is_remote(dataset: DatasetReaderBase, seen: set[Path]) -> bool:
-    """Whether reading a dataset, or a VRT inside it, would open a connection."""
-    if dataset.driver in ("WMS", "WMTS", "WCS") or any(map(REMOTE.search, dataset.files)):
-        return True
-    for path in {Path(name).resolve() for name in dataset.files if name.lower().endswith(".vrt")} - seen:
-        seen.add(path)
-        with rasterio.open(path) as inner:
-            if _is_remote(inner, seen):
-                return True
-    return False
+    def _opened(self) -> DatasetReaderBase:
+        # Another format could send GDAL on to other addresses, or to this machine's files.
+        return rasterio.open(self._remote.gdal_path, driver="GTiff") if self._remote else rasterio.open(self.path)
 
 
 def is_our_raster(path: Path) -> bool:
@@ -118,7 +153,7 @@ def open_rasters(source: RasterSource) -> list[RasterFile]:
     """Open files, datasets and the contents of folders, passing over roadweave's own results in a folder."""
     files = []
     for item in [source] if isinstance(source, str | os.PathLike | DatasetReaderBase) else source:
-        if isinstance(item, DatasetReaderBase) or not Path(item).is_dir():
+        if isinstance(item, DatasetReaderBase) or is_url(item) or not Path(item).is_dir():
             files.append(RasterFile(item))
         elif found := [
             file for file in map(RasterFile, rasters_in(Path(item))) if file.written_as in (None, SIMULATED_IMAGERY)

@@ -116,10 +116,9 @@ def _stated_placement(file: RasterFile, fallback_crs: str | None) -> Placement:
         control_points = ()
     if transform.is_identity or transform.is_degenerate:
         return Placement(rows, columns, None, transform, anchored=False)
-    sidecar = file.path.with_suffix(".prj")
     text = crs.to_wkt() if crs else fallback_crs
-    if not text and sidecar.is_file():
-        text = sidecar.read_text("utf-8-sig", errors="replace").strip()
+    if not text and file.crs_file:
+        text = file.crs_file.read_text("utf-8-sig", errors="replace").strip()
     try:
         parsed = parse_crs(text) if text else None
     except CRSError as error:

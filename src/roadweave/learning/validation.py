@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from roadweave.geo.grid import Grid
 from roadweave.learning.tiles import Tile
-from roadweave.network.probability import ProbabilityRaster, encode
+from roadweave.network.probability import Estimate, ProbabilityRaster
 
 Predictor = Callable[[NDArray[np.uint8], NDArray[np.uint8] | None], NDArray[np.float32]]
 
@@ -19,8 +19,7 @@ def probability_raster(predict: Predictor, tile: Tile, pixel_size_m: float, scra
     """A tile's road probability, as `extract` holds a scene's."""
     rows, columns = tile.road.shape
     grid = Grid(None, Affine(pixel_size_m, 0, 0, 0, -pixel_size_m, rows * pixel_size_m), rows, columns, pixel_size_m)
-    codes = encode(predict(tile.rgba, tile.traces), tile.valid)
-    return ProbabilityRaster(scratch / "tile.tif", grid, [grid.whole]).written([(codes, None)])
+    return ProbabilityRaster.of(Estimate(predict(tile.rgba, tile.traces), tile.valid), grid, scratch / "tile")
 
 
 def pixel_f1(predict: Predictor, tiles: Sequence[Tile]) -> dict[str, float]:

@@ -47,7 +47,7 @@ def read_with_rasters(
 
 def _has_crs(file: RasterFile) -> bool:
     with file.open() as dataset:
-        return bool(dataset.crs or dataset.gcps[1]) or file.path.with_suffix(".prj").is_file()
+        return bool(dataset.crs or dataset.gcps[1] or file.crs_file)
 
 
 def _shared_placement(masks: list[RasterFile], placement: Placement) -> Placement:

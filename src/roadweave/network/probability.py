@@ -1,20 +1,20 @@
 """Road probability for a whole scene."""
 
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 from pyproj import CRS
 
 from roadweave.geo.grid import Grid, Points, Window
-from roadweave.network.scratch import UNOBSERVED, Codes, ScratchRaster
+from roadweave.imagery.burn import burn_area
+from roadweave.network.scratch import UNOBSERVED, Block, Codes, ScratchRaster
 from roadweave.network.widths import WidthRaster, coarse, encode_widths
-from roadweave.work import map_in_order
 
 # A byte holds the square root of the probability: the faint values under trees are the evidence for repair.
 CERTAIN = 254
@@ -48,8 +48,9 @@ class Ground(Protocol):
     def windows(self, size_px: int) -> list[Window]:
         """The windows that have ground to map."""
 
-    def inside_area(self, window: Window) -> NDArray[np.bool_]:
-        """Which pixels of a window the user asked for."""
+    @property
+    def area(self) -> shapely.Geometry | None:
+        """What the user asked for, in pixel coordinates; None means everywhere."""
 
 
 def encode(probability: NDArray[np.float32], observed: NDArray[np.bool_]) -> Codes:
@@ -64,38 +65,27 @@ def decode(codes: Codes) -> NDArray[np.float32]:
     return np.asarray(cv2.LUT(codes, np.nan_to_num(DECODED)), np.float32)
 
 
+def blocks_of(estimator: Estimator, area: shapely.Geometry | None, window: Window) -> list[Block]:
+    """The window function: what threads and a cluster's workers alike compute."""
+    probability, observed, width_px = estimator(window)
+    blocks = ProbabilityRaster.blocks(window, encode(probability, observed & burn_area(area, window)))
+    return blocks if width_px is None else blocks + WidthRaster.blocks(coarse(window), encode_widths(width_px))
+
+
 @dataclass(frozen=True)
 class ProbabilityRaster(ScratchRaster):
     """Coded probability, and the roads' widths if any were measured."""
 
+    BAND = "road"
+
     widths: WidthRaster | None = None
 
     @classmethod
-    def estimate(
-        cls, path: Path, ground: Ground, estimator: Estimator, *, window_px: int, workers: int
-    ) -> "ProbabilityRaster":
-        """Fill a raster, window by window."""
-
-        def codes(window: Window) -> tuple[Codes, Codes | None]:
-            probability, observed, width_px = estimator(window)
-            widths = None if width_px is None else encode_widths(width_px)
-            return encode(probability, observed & ground.inside_area(window)), widths
-
-        raster = cls(path, ground.grid, ground.windows(window_px))
-        return raster.written(map_in_order(codes, raster.windows, workers=workers, label="Finding roads"))
-
-    def written(self, windows_codes: Iterable[tuple[Codes, Codes | None]]) -> "ProbabilityRaster":
-        """Create the files from each window's codes for probability and width."""
-        widths = None
-        with self.writing() as write, ExitStack() as files:
-            for window, (codes, width_codes) in zip(self.windows, windows_codes, strict=True):
-                write(window, codes)
-                if width_codes is not None:
-                    if widths is None:
-                        widths = WidthRaster.over(self.grid, self.path.with_suffix(".widths.tif"))
-                        write_widths = files.enter_context(widths.writing())
-                    write_widths(coarse(window), width_codes)
-        return replace(self, widths=widths)
+    def of(cls, estimate: Estimate, grid: Grid, path: Path) -> "ProbabilityRaster":
+        """A raster that is small enough to be one window."""
+        raster = cls(path, grid, [grid.whole])
+        raster.store(raster.unfinished(), [blocks_of(lambda _: estimate, None, grid.whole)])
+        return raster
 
     def estimate_in(self, window: Window) -> Estimate:
         """A window's probability, and where it was observed."""

@@ -35,9 +35,11 @@ def encode_widths(width_px: NDArray[np.float32]) -> Codes:
 class WidthRaster(ScratchRaster):
     """Widths in the pixels of a grid that is `WIDTH_STRIDE_PX` times as fine."""
 
+    BAND = "width"
+
     @classmethod
     def over(cls, grid: Grid, path: Path) -> "WidthRaster":
-        """An unwritten raster for a working grid."""
+        """The band that goes with a working grid."""
         transform, cell_m = grid.transform @ Affine.scale(WIDTH_STRIDE_PX), grid.pixel_size_m * WIDTH_STRIDE_PX
         return cls(path, Grid(grid.crs, transform, *coarse(grid.whole).shape, cell_m), ())
 

@@ -1,5 +1,6 @@
 """GPS fixes as columns."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -45,6 +46,13 @@ class Fixes:
 
     def __len__(self) -> int:
         return len(self.xy)
+
+    def digest(self) -> str:
+        """Changes with any fix."""
+        digest = hashlib.sha256()
+        for field in fields(self):
+            digest.update(np.ascontiguousarray(getattr(self, field.name)).data)
+        return digest.hexdigest()
 
     def take(self, rows: NDArray[Any]) -> "Fixes":
         """Some fixes, by flags or by position."""

@@ -123,7 +123,7 @@ class Matcher:
     def _states(self, xy: Points) -> tuple[Indexes, Floats, Floats, Floats]:
         """Each fix's candidate edges, its place along and beside each, and the cost of lying there."""
         tree, edges, places_m, directions, nearby = self._samples
-        nearest = tree.query(xy, distance_upper_bound=MAX_OFF_ROAD_M, workers=-1)[1]
+        nearest = tree.query(xy, distance_upper_bound=MAX_OFF_ROAD_M)[1]
         samples = nearby[np.minimum(nearest, tree.n - 1)]
         edge, offsets, ahead = edges[samples], xy[:, None] - tree.data[samples], directions[samples]
         slide_m = np.einsum("ijk,ijk->ij", offsets, ahead).clip(-2 * SAMPLE_M, 2 * SAMPLE_M)

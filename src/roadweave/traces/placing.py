@@ -18,7 +18,6 @@ from roadweave.geo.cells import cell_corners, cell_keys
 from roadweave.geo.components import cluster_labels
 from roadweave.geo.crs import MAX_EXTENT_KM, WGS84, earth_centred_m, ground_distance_m, local_utm, reproject
 from roadweave.geo.grid import Grid, Points, Window, apply_affine
-from roadweave.imagery.burn import burn_area
 from roadweave.traces.cleaning import IMPOSSIBLE_STEPS, STEPS, clean
 from roadweave.traces.datums import in_china
 from roadweave.traces.files import TraceFile
@@ -64,10 +63,6 @@ class TraceGround:
     def windows(self, size_px: int) -> list[Window]:
         """The windows that have ground to map, or else one pixel, which maps as no road."""
         return self.grid.windows(size_px, self.wanted) or [Window(0, 0, 1, 1)]
-
-    def inside_area(self, window: Window) -> NDArray[np.bool_]:
-        """Which pixels of a window the user asked for."""
-        return burn_area(self.area, window)
 
 
 def lay_out_traces(
