@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import maximum_bipartite_matching
+from scipy.sparse.csgraph import maximum_flow
 from scipy.spatial import KDTree
 
 from roadweave.network.roads import Places, Roads
@@ -74,12 +74,15 @@ def _compare(found: _Samples, starts: Places, real: _Samples, seeds: Places) -> 
     columns = (np.cumsum(truly_reached) - 1).reshape(truly_reached.shape)[seed, near["j"][pair]]
     seed_of_row = np.nonzero(reached)[0]
 
+    # Nodes are the rows, the columns, a sink and a source. As a flow, since scipy's matching can take minutes on roads.
+    row_count, column_count = len(seed_of_row), int(truly_reached.sum())
+    sink = row_count + column_count
+    heads = np.r_[row_count + columns, np.full(column_count, sink), :row_count].astype(np.int32)
+    firsts = np.cumsum(np.r_[0, np.bincount(rows, minlength=row_count), np.ones(column_count, int), 0, row_count])
+
     def matches(copies: int) -> Indexes:
-        wide = (columns[:, None] * copies + np.arange(copies)).ravel()
-        row_starts = np.r_[0, np.cumsum(np.bincount(rows, minlength=len(seed_of_row)))] * copies
-        graph = csr_array(
-            (np.ones(len(wide), bool), wide, row_starts), shape=(len(seed_of_row), truly_reached.sum() * copies)
-        )
-        return np.bincount(seed_of_row, maximum_bipartite_matching(graph, "column") >= 0, len(reached))
+        capacities = np.where(heads == sink, copies, 1).astype(np.int32)
+        flow = maximum_flow(csr_array((capacities, heads, firsts.astype(np.int32)), (sink + 2,) * 2), sink + 1, sink)
+        return np.bincount(seed_of_row, flow.flow[[sink + 1]].toarray()[0, :row_count], len(reached))
 
     return np.array([matches(2) / np.maximum(reached.sum(1), 1), matches(1) / np.maximum(truly_reached.sum(1), 1)])
