@@ -162,7 +162,7 @@ class Fusion:
                 f"say so with --gps-crs; or move it with --max-shift {offset.size_m * 1.1:.0f}, or leave it with 0."
             )
         log.info("The traces lie %s of the imagery's roads%s.", offset, ", and were moved" * bool(max_shift_m))
-        return fixes.moved(fixes.xy + offset.shift_m) if max_shift_m else fixes
+        return fixes.moved(np.add(fixes.xy, offset.shift_m, out=fixes.xy)) if max_shift_m else fixes
 
     def _published(
         self, raster: ProbabilityRaster, imagery: ProbabilityRaster | None, rasters: Rasters, network: RoadNetwork

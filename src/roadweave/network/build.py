@@ -67,9 +67,13 @@ def find_roads(
     pixel_size_m, tidying = raster.grid.pixel_size_m, settings.tidying
     sketch, coverage = trace_skeleton(raster, settings.threshold, workers, settings.thinning)
     boundary = Boundary(coverage, pixel_size_m)
-    sketch = tidy.drop_small_loops(tidy.prune_spurs(sketch, tidying.min_stub_m), tidying)
-    sketch = tidy.drop_rungs(tidy.prune_spurs(sketch, tidying.min_stub_m), tidying)
-    sketch = boundary.finish_ends(tidy.smooth(sketch, tidying.smoothing_passes))
+    # One step at a time, so that only two sketches are ever held.
+    sketch = tidy.prune_spurs(sketch, tidying.min_stub_m)
+    sketch = tidy.drop_small_loops(sketch, tidying)
+    sketch = tidy.prune_spurs(sketch, tidying.min_stub_m)
+    sketch = tidy.drop_rungs(sketch, tidying)
+    sketch = tidy.smooth(sketch, tidying.smoothing_passes)
+    sketch = boundary.finish_ends(sketch)
     sketch = tidy.drop_weak_fragments(sketch, tidying)
     if settings.repair:
         on_boundary = boundary.ends_on(sketch)
@@ -77,8 +81,10 @@ def find_roads(
     sketch = tidy.prune_spurs(sketch, tidying.min_branch_m)
     if witness and settings.repair:
         sketch = witness.link(sketch, boundary.ends_on(sketch))
-    sketch = tidy.prune_spurs(tidy.drop_weak_branches(sketch, tidying), tidying.min_branch_m)
-    sketch = tidy.drop_small_loops(merge_junctions(sketch, settings.junctions), tidying)
+    sketch = tidy.drop_weak_branches(sketch, tidying)
+    sketch = tidy.prune_spurs(sketch, tidying.min_branch_m)
+    sketch = merge_junctions(sketch, settings.junctions)
+    sketch = tidy.drop_small_loops(sketch, tidying)
     sketch = place_junctions(sketch, settings.junctions)
     return tidy.drop_specks(sketch, boundary.ends_on(sketch), tidying), boundary
 
@@ -94,6 +100,7 @@ def build_network(
     else:
         unknown: dict[str, ArrayLike] = {"source": "imagery", "direction": np.nan}
         described = Described(sketch, boundary.coverage, np.zeros(len(sketch.links), bool), lambda _: dict(unknown))
+    del sketch
     return _as_network(described, boundary, raster, settings, crs, workers)
 
 

@@ -18,6 +18,8 @@ from roadweave.network.widths import WidthRaster, coarse, encode_widths
 
 # A byte holds the square root of the probability: the faint values under trees are the evidence for repair.
 CERTAIN = 254
+# Fainter values, of under 0.001, are noise that would fill the disk.
+FAINTEST = 8
 # The probability for each byte; NaN where unobserved.
 DECODED = np.append(np.linspace(0, 1, CERTAIN + 1) ** 2, np.nan).astype(np.float32)
 
@@ -55,7 +57,8 @@ class Ground(Protocol):
 
 def encode(probability: NDArray[np.float32], observed: NDArray[np.bool_]) -> Codes:
     """Probabilities as bytes."""
-    codes = np.asarray(cv2.convertScaleAbs(np.sqrt(probability), alpha=CERTAIN), np.uint8)
+    scaled = cv2.convertScaleAbs(np.sqrt(probability), alpha=CERTAIN)
+    codes = np.asarray(cv2.threshold(scaled, FAINTEST - 1, 0, cv2.THRESH_TOZERO)[1], np.uint8)
     np.copyto(codes, UNOBSERVED, where=~observed)
     return codes
 

@@ -16,7 +16,7 @@ from roadweave.network.roads import Roads
 from roadweave.network.sketch import Flags, Floats, Indexes, Sketch, dead_ends, trace_chains, unit
 
 SAMPLES = 21
-ENDS_PER_BATCH = 1000
+ENDS_PER_BATCH = 250
 Sampler = Callable[[Points], Floats]
 
 
@@ -90,15 +90,16 @@ def bridge_driven_gaps(
     if not len(offered):
         return sketch
     # The model did not see these links, so their confidence is the least that a road has.
-    probability = np.full(found.curves.shape[:2], 0.5)
+    probability = np.broadcast_to(0.5, found.curves.shape[:2])
     trial = _with_links(sketch, found, offered, probability)
     chains = trace_chains(trial.xy, trial.links, trial.stops_between(np.arange(len(trial.links)) >= len(sketch.links)))
+    del trial
     edges = chains.of_link[len(sketch.links) :].reshape(len(offered), -1)[:, 0]
     toll_m, trips = np.zeros(len(chains)), np.zeros(len(found.start))
     toll_m[edges] = settings.toll_m + settings.toll_share * chains.length_m[edges]
     counts = count_trips(Roads(chains), toll_m)
     trips[offered] = counts[edges]
-    traffic = np.zeros(len(trial.xy), int)
+    traffic = np.zeros(len(chains.xy), int)
     np.maximum.at(traffic, chains.ends, (counts * (toll_m == 0))[:, None])
     needed = np.where(traffic[found.start] <= settings.quiet_trips, 1, settings.min_trips)
     # Rival links from one end share its trips.
@@ -133,7 +134,7 @@ def _candidates(sketch: Sketch, may_link: Flags, settings: Repair) -> Candidates
     ends, headings = ends[may_link[ends]], headings[may_link[ends]]
     heading_at = np.zeros_like(sketch.xy)
     heading_at[ends] = headings
-    vertices = KDTree(sketch.xy)
+    vertices = KDTree(sketch.xy, leafsize=32, balanced_tree=False)
     # A batch of ends at a time, since each has hundreds of vertices within reach.
     batches = np.array_split(ends, len(ends) // ENDS_PER_BATCH + 1)
     return Candidates(
@@ -147,7 +148,7 @@ def _candidates(sketch: Sketch, may_link: Flags, settings: Repair) -> Candidates
 def _aim(sketch: Sketch, ends: Indexes, heading_at: Points, vertices: KDTree, settings: Repair) -> Candidates:
     """The best-aimed targets of some ends."""
     near = KDTree(sketch.xy[ends]).sparse_distance_matrix(vertices, settings.max_link_m, output_type="ndarray")
-    start, target, length_m = ends[near["i"]], near["j"], near["v"]
+    start, target, length_m = ends[near["i"]].astype(np.int64), near["j"], near["v"]
     course = unit(sketch.xy[target] - sketch.xy[start])
     leaving, arriving = (course * heading_at[start]).sum(1), -(course * heading_at[target]).sum(1)
     to_end = arriving > settings.min_alignment

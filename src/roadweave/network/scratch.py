@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -53,8 +52,7 @@ class ScratchRaster:
     def blocks(cls, window: Window, codes: Codes) -> list[Block]:
         """A window's codes, ready to store."""
         blocks, codec = [], pa.Codec("zstd", 1)
-        for top, left in product(*(range(*span, BLOCK_PX) for span in window.ranges)):
-            block = Window(top, left, top + BLOCK_PX, left + BLOCK_PX).clipped(window)
+        for block in window.cut_by(BLOCK_PX):
             part = np.ascontiguousarray(codes[block.within(window)])
             if part.min() < UNOBSERVED:
                 blocks.append(Block(cls.BAND, *block, codec.compress(part, asbytes=True)))

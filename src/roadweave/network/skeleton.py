@@ -1,6 +1,7 @@
 """From probability to a first sketch: thinned window by window, then stitched."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
@@ -14,8 +15,11 @@ from skimage.morphology import skeletonize
 from roadweave.geo.grid import Window
 from roadweave.network.probability import CERTAIN, DECODED, ProbabilityRaster
 from roadweave.network.scratch import UNOBSERVED, Codes
-from roadweave.network.sketch import Floats, Sketch
+from roadweave.network.sketch import Chains, Floats, Indexes, Sketch, trace_chains
 from roadweave.work import map_in_order
+
+# Skeleton pixels become vertices in bands of rows that hold about this many, which bounds the memory for it.
+BAND_PIXELS = 400_000
 
 
 @dataclass(frozen=True)
@@ -49,12 +53,15 @@ def trace_skeleton(
         )
     )
     pixels, probability, radius_px = map(np.concatenate, list(zip(*fragments, strict=True))[:3])
+    observed = _joined([part.observed for part in fragments], grid.pixel_size_m)
+    del fragments
     order = np.argsort(pixels)  # so that the result does not depend on the windows
-    rows_columns = np.column_stack(np.divmod(pixels[order], grid.columns))
-    sketch = sketch_of_pixels(
-        rows_columns, grid.pixel_size_m, settings.vertex_spacing_m, probability[order], radius_px[order]
-    )
-    return sketch, _joined([part.observed for part in fragments], grid.pixel_size_m)
+    pixels, probability, radius_px = pixels[order], probability[order], radius_px[order]
+    rows_columns = np.empty((len(pixels), 2), np.int32)
+    np.divmod(pixels, grid.columns, *rows_columns.T, casting="unsafe")
+    del order, pixels
+    sketch = sketch_of_pixels(rows_columns, grid.pixel_size_m, settings.vertex_spacing_m, probability, radius_px)
+    return sketch, observed
 
 
 def observed_ground(raster: ProbabilityRaster) -> shapely.Geometry:
@@ -70,24 +77,26 @@ def _joined(outlines: list[list[shapely.Geometry]], pixel_size_m: float) -> shap
 
 
 def sketch_of_pixels(
-    rows_columns: NDArray[np.int64],
+    rows_columns: Indexes,
     pixel_size_m: float,
     spacing_m: float,
     probability: Floats | None = None,
     radius_px: Floats | None = None,
 ) -> Sketch:
     """The graph of skeleton pixels in reading order, with a vertex about every `spacing_m`."""
-    # The spare column keeps one row's end from neighbouring the next row's start.
-    row_length = int(rows_columns[:, 1].max(initial=0)) + 2
-    links, ones = _neighbours(rows_columns @ (row_length, 1), row_length), np.ones(len(rows_columns))
+    rows, step = np.ascontiguousarray(rows_columns[:, 0]), round(spacing_m / pixel_size_m)
+    firsts = np.unique(np.r_[0, np.searchsorted(rows, rows[::BAND_PIXELS])]).tolist()
+    bands = [_band(rows_columns, first, last, step) for first, last in pairwise([*firsts, len(rows)])]
+    kept, xy, links = map(np.concatenate, zip(*bands, strict=True))
+    ones = np.ones(len(kept), np.float32)
     sketch = Sketch(
-        (rows_columns[:, ::-1] + 0.5) * pixel_size_m,
-        ones if probability is None else probability,
-        (ones if radius_px is None else radius_px) * pixel_size_m,
-        links,
+        (xy + 0.5) * pixel_size_m,
+        ones if probability is None else probability[kept],
+        (ones if radius_px is None else radius_px[kept]) * pixel_size_m,
+        np.searchsorted(kept, links).astype(np.int32),
         np.zeros(len(links), bool),
     )
-    return _thinned_out(sketch, round(spacing_m / pixel_size_m))
+    return sketch.keeping(~sketch.bridged)
 
 
 def _thin(raster: ProbabilityRaster, window: Window, threshold: float, settings: Thinning) -> Fragment:
@@ -137,18 +146,37 @@ def _neighbours(pixels: NDArray[np.int64], row_length: int) -> NDArray[np.int64]
     return np.vstack([np.c_[np.flatnonzero(linked), other[linked]] for linked, other in wanted])
 
 
-def _thinned_out(sketch: Sketch, step: int) -> Sketch:
-    """Each run of `step` pixels along a chain becomes one vertex at their mean, which also removes the staircase."""
-    chains = sketch.chains
+def _band(rows_columns: Indexes, first: int, last: int, step: int) -> tuple[Indexes, Floats, Indexes]:
+    """The pixels of a band of rows that stay as vertices, their positions, and the links that start in the band."""
+    end = last
+    while end < len(rows_columns) and rows_columns[end, 0] == rows_columns[last, 0]:
+        end += 1
+    rows, columns = rows_columns[first:end].T.astype(np.int64)
+    count = last - first
+    # The spare column keeps one row's end from neighbouring the next row's start.
+    row_length = int(columns.max(initial=0)) + 2
+    links = _neighbours(rows * row_length + columns, row_length)
+    links = links[links[:, 0] < count]
+    # The rows that two bands share stay as they are.
+    is_seam = (np.arange(len(rows)) >= count) | ((rows == rows[:1]) & (first > 0))
+    xy = np.c_[columns, rows].astype(float)
+    into = _thinned_out(trace_chains(xy, links, is_seam | (np.bincount(links.ravel(), minlength=len(xy)) != 2)), step)
+    members = np.bincount(into, minlength=len(into))
+    kept = np.flatnonzero(members[:count])
+    means = np.column_stack([np.bincount(into, axis)[kept] / members[kept] for axis in xy.T])
+    links = np.sort(into[links], axis=1)
+    return first + kept, means, first + links[links[:, 0] != links[:, 1]]
+
+
+def _thinned_out(chains: Chains, step: int) -> Indexes:
+    """The pixel that each merges into. Each run of `step` becomes one vertex, which removes the staircase."""
     position = np.arange(len(chains.vertices)) - chains.offsets[chains.owner]
     inner_count = (np.diff(chains.offsets) - 2)[chains.owner]
     inner = np.flatnonzero((position > 0) & (position <= inner_count))
     # At least two vertices stay, so that a small ring is still a ring.
     groups = np.maximum(2, inner_count[inner] // max(step, 1))
     group = chains.offsets[chains.owner[inner]] + (position[inner] - 1) * groups // inner_count[inner]
-    _, first, group = np.unique(group, return_index=True, return_inverse=True)
-    into = np.arange(len(sketch.xy))
-    into[chains.vertices[inner]] = chains.vertices[inner[first]][group]
-    members = np.maximum(np.bincount(into, minlength=len(into)), 1)
-    xy = np.column_stack([np.bincount(into, axis, len(into)) / members for axis in sketch.xy.T])
-    return replace(sketch, xy=xy).merging(into)
+    is_first = np.diff(group, prepend=-1) != 0
+    into = np.arange(len(chains.xy))
+    into[chains.vertices[inner]] = chains.vertices[inner[is_first]][np.cumsum(is_first) - 1]
+    return into

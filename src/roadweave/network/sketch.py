@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import breadth_first_order
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import depth_first_order
 
 from roadweave.geo.components import connected_labels
 from roadweave.geo.grid import Points
@@ -33,12 +33,12 @@ class Sketch:
     @cached_property
     def degree(self) -> Indexes:
         """The number of links at each vertex."""
-        return np.bincount(self.links.ravel(), minlength=len(self.xy))
+        return np.bincount(self.links.ravel(), minlength=len(self.xy)).astype(np.int32)
 
     @cached_property
     def link_m(self) -> Floats:
         """The length of each link."""
-        return np.hypot(*(self.xy[self.links[:, 0]] - self.xy[self.links[:, 1]]).T)
+        return np.hypot(*(axis[self.links[:, 0]] - axis[self.links[:, 1]] for axis in self.xy.T))
 
     @cached_property
     def chains(self) -> "Chains":
@@ -54,10 +54,12 @@ class Sketch:
         """Only these links, and the vertices that they use."""
         if kept_links.all() and self.degree.all():
             return self
-        links = self.links[kept_links]
+        links = self.links.compress(kept_links, 0)
         used = np.bincount(links.ravel(), minlength=len(self.xy)) > 0
-        renumbered = (np.cumsum(used) - 1)[links]
-        return Sketch(self.xy[used], self.probability[used], self.radius_m[used], renumbered, self.bridged[kept_links])
+        renumbered = (np.cumsum(used, dtype=np.int32) - 1)[links]
+        return Sketch(
+            self.xy.compress(used, 0), self.probability[used], self.radius_m[used], renumbered, self.bridged[kept_links]
+        )
 
     def without_chains(self, dropped: Flags) -> "Sketch":
         """Less some of `chains`."""
@@ -86,9 +88,9 @@ class Sketch:
         links = np.c_[paths[:, :-1].ravel(), paths[:, 1:].ravel()]
         return Sketch(
             np.vstack([self.xy, xy.reshape(-1, 2)]),
-            np.r_[self.probability, probability.ravel()],
+            np.hstack([self.probability, probability.ravel()], dtype=self.probability.dtype),
             np.r_[self.radius_m, self.radius_m[starts].repeat(xy.shape[1])],
-            np.vstack([self.links, links]),
+            np.vstack([self.links, links], dtype=self.links.dtype),
             np.r_[self.bridged, np.ones(len(links), bool)],
         )
 
@@ -113,12 +115,12 @@ class Chains:
     @cached_property
     def owner(self) -> Indexes:
         """The chain of each entry of `vertices`."""
-        return np.repeat(np.arange(len(self)), np.diff(self.offsets))
+        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.offsets))
 
     @cached_property
     def link_sense(self) -> Indexes:
         """For each link, 1 if it points the way that its chain runs, and otherwise -1."""
-        sense = np.empty(len(self.of_link), int)
+        sense = np.empty(len(self.of_link), np.int8)
         sense[self.arrivals // 2] = self.arrivals % 2 * 2 - 1
         return sense
 
@@ -135,12 +137,12 @@ class Chains:
     @cached_property
     def points(self) -> Points:
         """The position of each entry of `vertices`, with each axis contiguous for interpolation."""
-        return np.asfortranarray(self.xy[self.vertices])
+        return np.array([axis[self.vertices] for axis in self.xy.T]).T
 
     @cached_property
     def distance_m(self) -> Floats:
         """For each entry of `vertices`, the distance travelled since the first."""
-        return np.cumsum(np.hypot(*np.diff(self.points, axis=0, prepend=self.points[:1]).T))
+        return np.cumsum(np.hypot(*(np.diff(axis, prepend=axis[:1]) for axis in self.points.T)))
 
     @cached_property
     def length_m(self) -> Floats:
@@ -170,10 +172,14 @@ class Chains:
         """The vertices within each arm's reach of its start, with the arm's position in `arms` and their distance."""
         position, limit_m = np.zeros(2 * len(self), int), np.zeros(2 * len(self))
         position[arms], limit_m[arms] = np.arange(len(arms)), reach_m
-        arm = 2 * self.owner + np.arange(2)[:, None]
-        along_m = np.abs(self.distance_m - self.distance_m[self.end_entries.ravel()[arm]])
-        near = along_m < limit_m[arm]
-        return self.vertices[near.nonzero()[1]], position[arm[near]], along_m[near]
+        found = []
+        for side in (0, 1):
+            arm = 2 * self.owner + side
+            along_m = np.abs(self.distance_m - self.distance_m[self.end_entries.ravel()][arm])
+            near = np.flatnonzero(along_m < limit_m[arm])
+            found.append((self.vertices[near], position[arm[near]], along_m[near]))
+        vertices, positions, along_m = map(np.concatenate, zip(*found, strict=True))
+        return vertices, positions, along_m
 
     def point_along(self, arms: Indexes, along_m: Floats | float) -> Points:
         """The point so far along each arm, or its far end if it is shorter."""
@@ -202,24 +208,41 @@ def trace_chains(xy: Points, links: Indexes, stops: Flags) -> Chains:
 
     A ring with no stop is cut at its lowest-numbered vertex.
     """
-    count = len(links)
     # Half-link 2i is link i at its first vertex, and 2i + 1 at its second.
     at = links.ravel()
-    passing = np.flatnonzero(~stops[at])
-    joined = passing[np.argsort(at[passing], kind="stable")].reshape(-1, 2)
-    of_link = connected_labels(joined // 2, count)
-    loose = np.flatnonzero(stops[at])
-    is_ring = np.bincount(of_link[loose // 2], minlength=of_link.max(initial=-1) + 1) == 0
-    cuts = np.unique(of_link[joined[:, 0] // 2], return_index=True)[1]
-    cuts = cuts[is_ring[of_link[joined[cuts, 0] // 2]]]
-    loose, joined = np.r_[loose, joined[cuts, 0]], np.delete(joined, cuts, axis=0)
-    starts = loose[np.unique(of_link[loose // 2], return_index=True)[1]]
-    # One search from a root that touches each chain's start meets every chain's half-links in order.
-    root = 2 * count
-    steps = np.vstack([joined, np.arange(root).reshape(-1, 2), np.c_[np.full(len(starts), root), starts]])
-    graph = coo_array((np.ones(len(steps)), tuple(steps.T)), shape=(root + 1, root + 1)).tocsr()
-    met = breadth_first_order(graph, root, directed=False, return_predecessors=False)[1:]
-    met = met[np.argsort(of_link[met // 2], kind="stable")]
-    links_before = np.r_[0, np.cumsum(np.bincount(of_link, minlength=len(starts)))]
-    vertices = np.insert(at[met[1::2]], links_before[:-1], at[starts])
-    return Chains(xy, vertices, links_before + np.arange(len(links_before)), of_link, met[1::2])
+    met = _walk(at, stops)
+    if len(met) < len(at):
+        rings = np.delete(links, met // 2, axis=0)
+        vertices, stops = np.unique(rings), stops.copy()
+        stops[vertices[np.unique(connected_labels(rings, len(xy))[vertices], return_index=True)[1]]] = True
+        met = _walk(at, stops)
+    # Each chain was walked from both ends. The walk from its lower half-link is kept, in order of its lowest link.
+    firsts = np.flatnonzero(stops[at][met])
+    sizes = np.diff(firsts, append=len(met))
+    kept = np.flatnonzero(met[firsts] < (met[firsts + sizes - 1] ^ 1))
+    kept = kept[np.argsort(np.minimum.reduceat(met, firsts)[kept])]
+    firsts, sizes = firsts[kept], sizes[kept]
+    links_before = np.r_[0, np.cumsum(sizes)]
+    arrivals = met[np.repeat(firsts - links_before[:-1], sizes) + np.arange(len(links))] ^ 1
+    of_link = np.empty(len(links), np.int32)
+    of_link[arrivals // 2] = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    vertices = np.insert(at[arrivals], links_before[:-1], at[met[firsts]])
+    return Chains(xy, vertices, links_before + np.arange(len(links_before)), of_link, arrivals)
+
+
+def _walk(at: Indexes, stops: Flags) -> Indexes:
+    """The half-links by which the walk from each one at a stop leaves its vertices, up to the next stop."""
+    count, starts = len(at), np.flatnonzero(stops[at]).astype(np.int32)
+    halves = np.arange(count, dtype=np.int32)
+    # At a vertex with two half-links, each is their sum less the other.
+    sums = np.zeros(len(stops), np.int32)
+    np.add.at(sums, at, halves)
+    onward = np.where(stops[at], halves ^ 1, sums[at] - halves)[halves ^ 1]
+    # Further nodes form a ladder, each rung of which leads to one start, so that one search makes every walk.
+    rungs = np.c_[starts, np.arange(count + 1, count + 1 + len(starts), dtype=np.int32)].ravel()
+    heads = np.r_[onward, rungs]
+    firsts = np.hstack([halves, count + 2 * np.r_[: len(starts) + 1, len(starts)]], dtype=np.int32)
+    del halves, onward, sums
+    graph = csr_array((np.ones(len(heads)), heads, firsts), (len(firsts) - 1,) * 2)
+    met = depth_first_order(graph, count, return_predecessors=False)
+    return np.asarray(met[met < count])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from roadweave.geo.components import connected_labels
 from roadweave.network.sketch import Flags, Sketch, unit
@@ -101,12 +102,12 @@ def drop_specks(sketch: Sketch, on_boundary: Flags, settings: Tidying) -> Sketch
 
 def smooth(sketch: Sketch, passes: int) -> Sketch:
     """Taubin's smoothing, which evens out jitter without shrinking bends. Junctions and ends stay put."""
-    xy, free = sketch.xy.copy(), (sketch.degree == 2)[:, None]
-    at, other = sketch.links.ravel(), sketch.links[:, ::-1].ravel()
+    xy, free = sketch.xy.copy(), sketch.degree == 2
     # Weighting by nearness keeps a vertex between a short and a long link from sliding.
-    weight = np.repeat(1 / np.maximum(sketch.link_m, 0.1), 2)
-    weight /= np.bincount(at, weight)[at]
-    for rate in (0.5, -0.4) * passes:
-        between = np.column_stack([np.bincount(at, weight * axis[other], len(xy)) for axis in xy.T])
-        xy += rate * free * (between - xy)
+    weight, count = 1 / np.maximum(sketch.link_m, 0.1), len(xy)
+    neighbours = coo_array((weight, tuple(sketch.links.T)), shape=(count, count)).tocsr()
+    total = neighbours.sum(0) + neighbours.sum(1)
+    for axis in xy.T:
+        for rate in (0.5, -0.4) * passes:
+            axis += rate * free * ((neighbours @ axis + axis @ neighbours) / total - axis)
     return replace(sketch, xy=xy)

@@ -17,7 +17,7 @@ from scipy.spatial import KDTree
 
 from roadweave.geo.cells import CellIndex
 from roadweave.geo.grid import Points
-from roadweave.network.roads import Roads
+from roadweave.network.roads import Places, Roads
 from roadweave.network.sketch import Flags, Floats, Indexes
 from roadweave.traces.fixes import Fixes, lengths
 
@@ -35,6 +35,7 @@ MAX_WAY_M = 6000.0
 SEARCH_CELL_M = 2000.0
 # The search for the likeliest states starts again after so many fixes.
 MAX_RUN = 200
+SAMPLES_PER_BATCH = 10_000
 
 
 class Pieces(NamedTuple):
@@ -103,29 +104,39 @@ class Matcher:
         return KDTree(self.roads.xy(self.roads.nodes))
 
     @cached_property
-    def _samples(self) -> tuple[KDTree, Indexes, Floats, Points, Indexes]:
-        """Points along the roads, with each one's edge, place, direction, and nearest samples on a few edges."""
-        places = self.roads.middles(np.maximum(self.roads.pieces(SAMPLE_M), 1))
-        tree = KDTree(self.roads.xy(places), balanced_tree=False)
-        pairs = tree.query_pairs(MAX_OFF_ROAD_M, output_type="ndarray")
-        pairs = pairs[places.edge[pairs[:, 0]] != places.edge[pairs[:, 1]]]
-        own, other = np.vstack([pairs, pairs[:, ::-1]]).T
-        apart_m = lengths(tree.data[own] - tree.data[other]) + MAX_OFF_ROAD_M * (self.toll_m[places.edge[other]] > 0)
-        order = np.argsort(apart_m, kind="stable")
-        order = order[np.sort(np.unique((own * len(self._cost_m) + places.edge[other])[order], return_index=True)[1])]
-        order = order[np.argsort(own[order], kind="stable")]
-        own, other = own[order], other[order]
-        rank = np.arange(len(own)) - np.searchsorted(own, own) + 1
-        nearby = np.arange(places.size)[:, None].repeat(STATES, 1)
-        nearby[own[rank < STATES], rank[rank < STATES]] = other[rank < STATES]
-        return tree, places.edge, places.along_m, self.roads.directions(places), nearby
+    def _samples(self) -> tuple[KDTree, Places, Indexes]:
+        """Points along the roads, and room for `_nearby` to remember its answers."""
+        edge, along_m = self.roads.middles(np.maximum(self.roads.pieces(SAMPLE_M), 1))
+        places = Places(edge.astype(np.int32), along_m)
+        tree = KDTree(self.roads.xy(places), leafsize=32, balanced_tree=False)
+        return tree, places, np.full((places.size, STATES), -1, np.int32)
+
+    def _nearby(self, samples: Indexes) -> Indexes:
+        """Each of some samples, followed by the nearest ones on a few other edges."""
+        tree, places, known = self._samples
+        unknown = samples[(known[samples] < 0).any(1)]
+        for batch in np.array_split(unknown, len(unknown) // SAMPLES_PER_BATCH + 1):
+            pairs = KDTree(tree.data[batch]).sparse_distance_matrix(tree, MAX_OFF_ROAD_M, output_type="ndarray")
+            pairs = pairs[places.edge[batch[pairs["i"]]] != places.edge[pairs["j"]]]
+            own, other, edge = pairs["i"], pairs["j"], places.edge[pairs["j"]]
+            order = np.lexsort((other, pairs["v"] + MAX_OFF_ROAD_M * (self.toll_m[edge] > 0), own))
+            order = order[np.sort(np.unique((own * len(self._cost_m) + edge)[order], return_index=True)[1])]
+            own, other = own[order], other[order]
+            rank = np.arange(len(own)) - np.searchsorted(own, own) + 1
+            nearby = batch[:, None].repeat(STATES, 1)
+            nearby[own[rank < STATES], rank[rank < STATES]] = other[rank < STATES]
+            known[batch] = nearby
+        return known[samples]
 
     def _states(self, xy: Points) -> tuple[Indexes, Floats, Floats, Floats]:
         """Each fix's candidate edges, its place along and beside each, and the cost of lying there."""
-        tree, edges, places_m, directions, nearby = self._samples
+        tree, places, _ = self._samples
         nearest = tree.query(xy, distance_upper_bound=MAX_OFF_ROAD_M)[1]
-        samples = nearby[np.minimum(nearest, tree.n - 1)]
-        edge, offsets, ahead = edges[samples], xy[:, None] - tree.data[samples], directions[samples]
+        used, of_fix = np.unique(np.minimum(nearest, tree.n - 1), return_inverse=True)
+        nearby, places_m = self._nearby(used), places.along_m
+        ahead = self.roads.directions(places.take(nearby.ravel())).reshape(-1, STATES, 2)[of_fix]
+        samples = nearby[of_fix]
+        edge, offsets = places.edge[samples], xy[:, None] - tree.data[samples]
         slide_m = np.einsum("ijk,ijk->ij", offsets, ahead).clip(-2 * SAMPLE_M, 2 * SAMPLE_M)
         along_m = (places_m[samples] + slide_m).clip(0, self.roads.length_m[edge])
         offsets -= ahead * (along_m - places_m[samples])[..., None]

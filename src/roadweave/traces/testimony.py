@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,7 @@ ON_LINK_M, UNSEEN_M_PER_FIX = 12.0, 80.0
 # The imagery shows a link if it has road this near, along a stretch at least this long.
 SEEN_WITHIN_M = 3.0
 MIN_SEEN_M = 15.0
+LINKS_PER_BATCH = 400_000
 # The ground that traces observed is given as the cells that the roads pass through, since a finer outline
 # would show where single vehicles went.
 COVERAGE_CELL_M = 100.0
@@ -87,16 +88,17 @@ class Testimony:
         usage["is_phantom"] &= ~_mostly(sketch.chains, sketch.link_m, seen)
         arms, is_bridge = overpasses.find_overpasses(passes, roads, usage.is_varied.to_numpy())
         self.counts["overpasses"] += len(arms)
-        # From here on the figures travel with the links, since the chains change.
-        links = turned(usage.iloc[sketch.chains.of_link], sketch.chains.link_sense).assign(
-            seen=seen, vehicles=privacy.count_vehicles(passes, sketch), length_m=sketch.link_m
-        )
+        # From here on the chains change, so each link carries its row of the usage.
+        usage, row = _both_ways(usage), 2 * sketch.chains.of_link + (sketch.chains.link_sense < 0)
+        links = pd.DataFrame({"row": row, "seen": seen, "vehicles": privacy.count_vehicles(passes, sketch)})
+        del passes, roads
         sketch, links["on_bridge"] = overpasses.separate(sketch, arms, is_bridge)
         # A link that trips drive is no longer a guess.
         sketch = replace(sketch, bridged=sketch.bridged & (links.vehicles == 0).to_numpy())
         on_boundary = np.r_[on_boundary, np.zeros(len(arms), bool)]
-        on_boundary = on_boundary[np.unique(sketch.links[~links.is_phantom])]
-        sketch, links = _without(sketch, links, links.is_phantom.to_numpy())
+        is_phantom = usage.is_phantom.to_numpy()[row]
+        on_boundary = on_boundary[np.bincount(sketch.links[~is_phantom].ravel(), minlength=len(sketch.xy)) > 0]
+        sketch, links = _without(sketch, links, is_phantom)
         if not self.keep_private:
             dropped, count = privacy.private_dead_ends(
                 sketch, links.vehicles.to_numpy(), links.seen.to_numpy(), on_boundary
@@ -104,10 +106,10 @@ class Testimony:
             self.counts["private"] += count
             sketch, links = _without(sketch, links, dropped)
         sketch, links = _without(sketch, links, self._scraps(sketch, links))
-        sketch, links = _with_carriageways(sketch, links)
+        sketch, links, usage = _with_carriageways(sketch, links, usage)
         beyond = sketch.xy[~shapely.intersects_xy(self.imagery_coverage, *sketch.xy.T)]
         coverage = shapely.union(self.imagery_coverage, _cells(beyond))
-        return Described(sketch, coverage, links.on_bridge.to_numpy(), lambda chains: self._columns(chains, links))
+        return Described(sketch, coverage, links.on_bridge.to_numpy(), partial(self._columns, sketch, links, usage))
 
     def _scraps(self, sketch: Sketch, links: pd.DataFrame) -> Flags:
         """The links of the stubs and specks that leaving out roads has made."""
@@ -119,16 +121,20 @@ class Testimony:
     def _seen(self, sketch: Sketch) -> Flags:
         if self.shows_road is None:
             return np.zeros(len(sketch.links), bool)
-        ends = sketch.xy[sketch.links]
-        across = unit(ends[:, 1] - ends[:, 0])[:, ::-1] * (SEEN_WITHIN_M, -SEEN_WITHIN_M)
-        points = ends.mean(1) + np.arange(-1, 2)[:, None, None] * across
-        seen = self.shows_road(points.reshape(-1, 2)).reshape(3, -1).any(0)
+        batches = []
+        for links in np.array_split(sketch.links, len(sketch.links) // LINKS_PER_BATCH + 1):
+            ends = sketch.xy[links]
+            across = unit(ends[:, 1] - ends[:, 0])[:, ::-1] * (SEEN_WITHIN_M, -SEEN_WITHIN_M)
+            points = ends.mean(1) + np.arange(-1, 2)[:, None, None] * across
+            batches.append(self.shows_road(points.reshape(-1, 2)).reshape(3, -1).any(0))
+        seen = np.concatenate(batches)
         stretch = connected_labels(sketch.links[seen], len(sketch.xy))[sketch.links[:, 0]]
         return np.asarray(seen & (np.bincount(stretch, sketch.link_m * seen) >= MIN_SEEN_M)[stretch])
 
-    def _columns(self, chains: Chains, links: pd.DataFrame) -> dict[str, ArrayLike]:
-        usage = _of_chains(chains, links)
-        link_m = links.length_m.to_numpy()
+    def _columns(
+        self, sketch: Sketch, links: pd.DataFrame, usage: pd.DataFrame, chains: Chains
+    ) -> dict[str, ArrayLike]:
+        usage, link_m = _of_chains(chains, links, usage), sketch.link_m
         is_driven = (usage.trips.to_numpy() > 0) | _mostly(chains, link_m, links.vehicles.to_numpy() > 0)
         is_driven |= self.shows_road is None
         is_seen = _mostly(chains, link_m, links.seen.to_numpy()) | ~is_driven
@@ -138,7 +144,7 @@ class Testimony:
             "trips": usage.trips.to_numpy() if has_steps else np.full(len(chains), np.nan),
             "speed_kph": usage.speed_kph.to_numpy(),
             "direction": usage.direction.to_numpy(),
-            "bridge": np.where(usage.on_bridge, 1, np.nan),
+            "bridge": np.where(_mostly(chains, link_m, links.on_bridge.to_numpy()), 1, np.nan),
         }
 
 
@@ -158,28 +164,35 @@ def _mostly(chains: Chains, link_m: Floats, flags: Flags) -> Flags:
     return np.asarray(2 * np.bincount(chains.of_link, link_m * flags, len(chains)) >= chains.length_m)
 
 
-def _of_chains(chains: Chains, links: pd.DataFrame) -> pd.DataFrame:
+def _both_ways(usage: pd.DataFrame) -> pd.DataFrame:
+    """Row 2i is row i, and row 2i + 1 is the same as seen from the other end."""
+    return turned(usage.iloc[np.arange(2 * len(usage)) // 2], np.tile([1, -1], len(usage)))
+
+
+def _of_chains(chains: Chains, links: pd.DataFrame, usage: pd.DataFrame) -> pd.DataFrame:
     """A chain made of several that were matched apart takes the figures of its middle link by trips."""
-    sizes = np.diff(chains.offsets) - 1
-    typical = np.lexsort((links.trips, chains.of_link))[np.cumsum(sizes) - sizes + sizes // 2]
-    return turned(links.iloc[typical], chains.link_sense[typical])
+    sizes, row = np.diff(chains.offsets) - 1, links.row.to_numpy()
+    typical = np.lexsort((usage.trips.to_numpy()[row], chains.of_link))[np.cumsum(sizes) - sizes + sizes // 2]
+    return usage.iloc[row[typical] ^ (chains.link_sense[typical] < 0)]
 
 
-def _with_carriageways(sketch: Sketch, links: pd.DataFrame) -> tuple[Sketch, pd.DataFrame]:
-    chains = trace_chains(sketch.xy, sketch.links, sketch.stops_between(links.forward_right_m.notna().to_numpy()))
-    usage = _of_chains(chains, links)
-    sketch, copied = carriageways.divide(sketch, chains, usage[["forward_right_m", "backward_right_m"]].to_numpy())
-    links, flows = links.reset_index(drop=True), usage.iloc[chains.of_link[copied]]
+def _with_carriageways(
+    sketch: Sketch, links: pd.DataFrame, usage: pd.DataFrame
+) -> tuple[Sketch, pd.DataFrame, pd.DataFrame]:
+    is_dual = usage.forward_right_m.notna().to_numpy()[links.row]
+    if not is_dual.any():
+        return sketch, links, usage
+    chains = trace_chains(sketch.xy, sketch.links, sketch.stops_between(is_dual))
+    flows = _of_chains(chains, links, usage)
+    sketch, copied = carriageways.divide(sketch, chains, flows[["forward_right_m", "backward_right_m"]].to_numpy())
     forward, backward = (
-        links.iloc[copied].assign(
-            trips=flows[f"{way}_trips"].to_numpy(),
-            speed_kph=flows[f"{way}_speed_kph"].to_numpy(),
-            direction=sign * chains.link_sense[copied].astype(float),
-        )
-        for way, sign in (("forward", 1), ("backward", -1))
+        _both_ways(flows.assign(trips=flows[f"{way}_trips"], speed_kph=flows[f"{way}_speed_kph"], direction=sign))
+        for way, sign in (("forward", 1.0), ("backward", -1.0))
     )
-    links.iloc[copied] = forward
-    return sketch, pd.concat([links, backward], ignore_index=True)
+    row = np.r_[links.row, len(usage) + len(forward) + 2 * chains.of_link[copied] + (chains.link_sense[copied] < 0)]
+    row[copied] = row[len(links) :] - len(forward)
+    links = pd.concat([links, links.iloc[copied]], ignore_index=True).assign(row=row)
+    return sketch, links, pd.concat([usage, forward, backward], ignore_index=True)
 
 
 def _cells(xy: Points) -> shapely.Geometry:
