@@ -1,6 +1,7 @@
 """Square grids in ground metres, and windows on them."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +59,11 @@ class Window(NamedTuple):
             min(self.bottom, limit.bottom),
             min(self.right, limit.right),
         )
+
+    def cut_by(self, size_px: int) -> list["Window"]:
+        """The parts in each cell of a lattice."""
+        corners = product(*(range(first - first % size_px, last, size_px) for first, last in self.ranges))
+        return [Window(top, left, top + size_px, left + size_px).clipped(self) for top, left in corners]
 
     def within(self, outer: "Window") -> tuple[slice, slice]:
         """Slices that take this window from an array that covers `outer`."""

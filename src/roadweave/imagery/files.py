@@ -44,7 +44,7 @@ class RasterFile:
         self._is_callers = isinstance(source, DatasetReaderBase)
         self._shared = source if self._is_callers else None
         self._remote = RemoteFile(str(source)) if is_url(source) else None
-        self._keeps_open = False
+        self._keeps_open, self._driver = False, None
         if self._remote:
             self.path, self.name = None, self._remote.name
         else:
@@ -54,6 +54,7 @@ class RasterFile:
                 raise InputError(f"{source} does not exist; give the path of an image or folder, or an https address.")
         with self.open() as dataset:
             self._check_limits(dataset)
+            self._driver = dataset.driver
             self.parts = [] if self._remote else list(map(Path, dataset.files))
             if self.path and not self._is_callers:
                 self.parts = self._local_parts(dataset, set())
@@ -105,8 +106,10 @@ class RasterFile:
             raise InputError(f"{self.name} has blocks of more than 4 GiB; save it as a tiled GeoTIFF.")
 
     @contextmanager
-    def open(self) -> Iterator[DatasetReaderBase]:
+    def open(self, *, for_pixels: bool = False) -> Iterator[DatasetReaderBase]:
         """A handle for this thread alone. Any failure to decode becomes an error that names the file."""
+        # Looking up a GeoTIFF's CRS takes longer than reading a small window of it.
+        options = {"GEOREF_SOURCES": "NONE"} if for_pixels and self._driver == "GTiff" else {}
         try:
             # Without the first two, GDAL fills the missing part of a truncated picture and carries on.
             with rasterio.Env(
@@ -120,7 +123,7 @@ class RasterFile:
                         self._shared = self._shared or self._opened()
                         yield self._shared
                 else:
-                    with self._opened() as dataset:
+                    with self._opened(**options) as dataset:
                         yield dataset
         except RasterioError as error:
             if self._remote:
@@ -130,9 +133,10 @@ class RasterFile:
                 "copy or export it again, or give GPS traces with --gps."
             ) from error
 
-    def _opened(self) -> DatasetReaderBase:
+    def _opened(self, **options: str) -> DatasetReaderBase:
         # Another format could send GDAL on to other addresses, or to this machine's files.
-        return rasterio.open(self._remote.gdal_path, driver="GTiff") if self._remote else rasterio.open(self.path)
+        path, driver = (self._remote.gdal_path, "GTiff") if self._remote else (self.path, self._driver)
+        return rasterio.open(path, driver=driver, **options)
 
 
 def is_our_raster(path: Path) -> bool:

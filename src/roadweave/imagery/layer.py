@@ -1,5 +1,6 @@
 """One file's pixels, resampled onto a window of the working grid."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ COLLAR_PX = 33
 FRINGE_PX = 2
 # Positions are projected exactly on a lattice this fine, fixed to the grid so that no window changes them.
 LATTICE_PX = 64
+# Resampling goes block by block, to bound its memory.
+BLOCK_PX = 1024
 OPENCV_TYPES = ("uint8", "uint16", "float32")
 
 
@@ -44,17 +47,17 @@ class Layer:
         """The file's outline in a grid's pixel coordinates."""
         return apply_affine(~grid.transform, self.placement.outline(grid.crs)).round(4)
 
-    def read(self, grid: Grid, window: Window) -> Patch | None:
-        """The file as seen on a window, or None if it lies elsewhere."""
+    def read(self, grid: Grid, window: Window) -> Iterator[Patch]:
+        """The file as seen on a window, in as many patches as it takes."""
         offset = self._whole_pixel_offset(grid)
         if offset is None:
-            return self._resampled(grid, window)
+            yield from filter(None, (self._resampled(grid, block) for block in window.cut_by(BLOCK_PX)))
+            return
         top, left = offset
         window = window.clipped(Window(top, left, top + self.placement.rows, left + self.placement.columns))
-        if 0 in window.shape:
-            return None
-        own = Window(window.top - top, window.left - left, window.bottom - top, window.right - left)
-        return Patch(window, *self.read_cells(own, (1, 1)))
+        if 0 not in window.shape:
+            own = Window(window.top - top, window.left - left, window.bottom - top, window.right - left)
+            yield Patch(window, *self.read_cells(own, (1, 1)))
 
     def _whole_pixel_offset(self, grid: Grid) -> tuple[int, int] | None:
         """Where the file starts on the grid, if its pixels are the grid's own."""
@@ -71,15 +74,16 @@ class Layer:
         # GDAL averages whole cells of pixels, from overviews if there are any; less than a factor of two remains.
         ratio = grid.pixel_size_m / np.array(self.placement.pixel_sizes_m)
         cell = np.clip((ratio + 0.05).astype(int), 1, size)
-        x, y = self._positions(grid, window, cell)
-        inside = (x >= -0.5) & (y >= -0.5) & (x < size[0] / cell[0] - 0.5) & (y < size[1] / cell[1] - 0.5)
+        origin, (x, y) = self._positions(grid, window, cell)
+        (first_x, first_y), (end_x, end_y) = (-0.5 - origin).tolist(), (size / cell - 0.5 - origin).tolist()
+        inside = (x >= first_x) & (y >= first_y) & (x < end_x) & (y < end_y)
         if not inside.any():
             return None
-        (left, right), (top, bottom) = (cv2.minMaxLoc(axis, inside.view(np.uint8))[:2] for axis in (x, y))
+        extremes = [cv2.minMaxLoc(axis, None if inside.all() else inside.view(np.uint8))[:2] for axis in (x, y)]
         columns, rows = (size // cell).tolist()
-        cells = Window.around(np.array([[left, top], [right, bottom]])).grown(3).clipped(Window(0, 0, rows, columns))
+        cells = Window.around(np.transpose(extremes) + origin).grown(3).clipped(Window(0, 0, rows, columns))
         values, valid = self.read_cells(cells, (int(cell[1]), int(cell[0])))
-        maps = (x - cells.left).astype(np.float32), (y - cells.top).astype(np.float32)
+        maps = np.add(x, float(origin[0] - cells.left), out=x), np.add(y, float(origin[1] - cells.top), out=y)
         method = cv2.INTER_CUBIC if (ratio / cell).max() < 1.3 else cv2.INTER_LINEAR
         values = cv2.remap(
             values, *maps, cv2.INTER_NEAREST if self.categorical else method, borderMode=cv2.BORDER_REPLICATE
@@ -88,23 +92,22 @@ class Layer:
             inside &= cv2.remap(valid, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) == 255
         return Patch(window, np.atleast_3d(values), inside * np.uint8(255))
 
-    def _positions(self, grid: Grid, window: Window, cell: NDArray[np.int64]) -> list[NDArray[Any]]:
-        """For each pixel of the window, the column and the row of cells at which to sample."""
+    def _positions(self, grid: Grid, window: Window, cell: NDArray[np.int64]) -> tuple[Points, list[NDArray[Any]]]:
+        """A nearby cell, and for each pixel of the window, the column and the row from there at which to sample."""
         (row_knot, down), (column_knot, across) = (np.divmod(np.arange(*span), LATTICE_PX) for span in window.ranges)
         knots = np.meshgrid(*(np.arange(knot[0], knot[-1] + 2) * LATTICE_PX + 0.5 for knot in (column_knot, row_knot)))
         ground = apply_affine(grid.transform, np.stack(knots, -1).reshape(-1, 2))
         exact = self.placement.to_pixels(ground, grid.crs) / cell - 0.5
-        row_knot, column_knot = row_knot - row_knot[0], column_knot - column_knot[0]
-        positions = []
-        for coarse in exact.T.reshape(2, *knots[0].shape):
+        origin, column_knot = np.floor(np.nan_to_num(exact.min(0), posinf=0, neginf=0)), column_knot - column_knot[0]
+        shares, positions = np.arange(LATTICE_PX, dtype=np.float32)[:, None] / LATTICE_PX, []
+        for coarse, first in zip(exact.T.reshape(2, *knots[0].shape), origin, strict=True):
             wide = coarse[:, column_knot] + np.diff(coarse, axis=1)[:, column_knot] * (across / LATTICE_PX)
-            full = np.diff(wide, axis=0)[row_knot]
-            full *= down[:, None] / LATTICE_PX
-            full += wide[row_knot]
-            # To a 64th of a cell, which float32 holds exactly wherever the window starts.
-            full *= 64
-            positions.append(np.rint(full, out=full) / 64)
-        return positions
+            # To a 64th of a cell, so that float32 is exact from here on wherever the window starts.
+            wide = (np.rint(wide * 64) / 64 - first).astype(np.float32, order="C")[:, None]
+            full = np.diff(wide, axis=0) * shares
+            full += wide[:-1]
+            positions.append(full.reshape(-1, len(across))[down[0] :][: len(down)])
+        return origin, positions
 
     def read_cells(self, cells: Window, cell_px: tuple[int, int]) -> tuple[NDArray[Any], NDArray[np.uint8]]:
         """Values and validity for a window of the file, measured in cells of several pixels."""
@@ -115,7 +118,7 @@ class Layer:
             "window": Window(*np.multiply(wider, cell_px * 2).tolist()).ranges,
             "resampling": Resampling.nearest if self.categorical else Resampling.average,
         }
-        with self.file.open() as dataset:
+        with self.file.open(for_pixels=True) as dataset:
             values = np.empty((*wider.shape, len(bands.indexes)), dataset.dtypes[bands.indexes[0] - 1])
             dataset.read(list(bands.indexes), out=np.moveaxis(values, -1, 0), **request)
             valid = np.ones(wider.shape, bool)

@@ -22,8 +22,6 @@ from roadweave.imagery.layer import Layer, Patch
 MAX_GROUND_KM2 = 1_000_000
 # A file's own pixels are used as they are when this close to the size wanted.
 NATIVE_TOLERANCE = 0.03
-# Resampling goes block by block, to bound its memory.
-BLOCK_PX = 1024
 # Two abutting files each lose a fringe and a resampled pixel at their collars.
 MAX_FILLED_GAP_PX = 6
 
@@ -68,9 +66,8 @@ class Mosaic:
             if dtypes is not None and layer.bands.dtype not in dtypes:
                 continue
             reach = Window.around(shapely.get_coordinates(self.footprints.geometries[index])).grown(2)
-            for block in _blocks(window.clipped(reach)):
-                if patch := layer.read(self.grid, block):
-                    yield layer, patch
+            if 0 not in window.clipped(reach).shape:
+                yield from ((layer, patch) for patch in layer.read(self.grid, window.clipped(reach)))
 
     def compose(
         self, window: Window, to_rgba: Callable[[Layer, Patch], NDArray[np.uint8]], dtypes: Container[str] | None = None
@@ -86,20 +83,15 @@ class Mosaic:
             place = patch.window.within(wider)
             cv2.copyTo(to_rgba(layer, patch), patch.valid, picture[place])
             valid[place] |= patch.valid
-        square = (MAX_FILLED_GAP_PX + 1,) * 2
+        core, square = window.within(wider), (MAX_FILLED_GAP_PX + 1,) * 2
+        if valid[core].all():
+            return picture[core]
         specks = cv2.morphologyEx(valid, cv2.MORPH_BLACKHAT, np.ones(square, np.uint8))
-        core = window.within(wider)
         if specks[core].any():
             gaps = np.divmod(np.flatnonzero(specks), specks.shape[1])
             sums = cv2.boxFilter(picture, cv2.CV_16U, square, normalize=False)[gaps]
             picture[gaps] = 255.0 * sums / np.maximum(sums[:, 3:], 1)
         return picture[core]
-
-
-def _blocks(window: Window) -> Iterator[Window]:
-    for top in range(window.top - window.top % BLOCK_PX, window.bottom, BLOCK_PX):
-        for left in range(window.left - window.left % BLOCK_PX, window.right, BLOCK_PX):
-            yield Window(top, left, top + BLOCK_PX, left + BLOCK_PX).clipped(window)
 
 
 def lay_out(layers: Sequence[Layer], pixel_size_m: float, area: Area | None = None) -> list[Mosaic]:

@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from roadweave.geo.grid import Window
 from roadweave.imagery.mosaic import Mosaic
+from roadweave.work import map_in_order, usable_cores
 
 PERCENTILES = (0.5, 99.5)
 # A nearly flat scene is not stretched until its noise looks like ground.
@@ -71,6 +74,15 @@ def sample_of(values: NDArray[Any], step: tuple[slice, ...]) -> NDArray[Any]:
     return np.stack([values[step], np.atleast_3d(cv2.blur(values, (3, 3)))[step]], axis=2)
 
 
+def _sampled(mosaic: Mosaic, dtypes: set[str], window: Window) -> list[tuple[str, NDArray[Any]]]:
+    parts = []
+    for layer, (place, values, valid) in mosaic.patches(window, dtypes):
+        step = tuple(slice(-first % SAMPLE_STEP_PX, None, SAMPLE_STEP_PX) for first in place[:2])
+        seen = sample_of(values, step)[valid[step] > 0]
+        parts.append((layer.bands.dtype, np.broadcast_to(seen, (len(seen), 2, 3))))
+    return parts
+
+
 def fit_stretches(mosaic: Mosaic) -> dict[str, Stretch]:
     """A stretch for each data type that has observed pixels, from windows spread over the scene.
 
@@ -81,11 +93,10 @@ def fit_stretches(mosaic: Mosaic) -> dict[str, Stretch]:
     samples: dict[str, list[NDArray[Any]]] = defaultdict(list)
     unsettled = {layer.bands.dtype for layer in mosaic.layers}
     for start in range(0, len(order), SAMPLE_WINDOWS):
-        for index in sorted(order[start : start + SAMPLE_WINDOWS]):
-            for layer, (window, values, valid) in mosaic.patches(windows[index], dtypes=unsettled):
-                step = tuple(slice(-first % SAMPLE_STEP_PX, None, SAMPLE_STEP_PX) for first in window[:2])
-                seen = sample_of(values, step)[valid[step] > 0]
-                samples[layer.bands.dtype].append(np.broadcast_to(seen, (len(seen), 2, 3)))
+        chosen = [windows[index] for index in sorted(order[start : start + SAMPLE_WINDOWS])]
+        for parts in map_in_order(partial(_sampled, mosaic, unsettled), chosen, workers=usable_cores(), label=None):
+            for dtype, seen in parts:
+                samples[dtype].append(seen)
         unsettled = {dtype for dtype in unsettled if sum(map(len, samples[dtype])) < ENOUGH_SAMPLES}
         if not unsettled:
             break

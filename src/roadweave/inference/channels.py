@@ -15,8 +15,8 @@ def stack_channels(rgba: NDArray[np.uint8], traces: NDArray[np.uint8] | None = N
     """Lay a picture and its trace maps out as (rows, columns, channels), padded with unobserved ground."""
     rows, columns = rgba.shape[:2]
     stack = np.zeros((rows + -rows % STRIDE_PX, columns + -columns % STRIDE_PX, len(CHANNELS)), np.uint8)
-    # Four bytes at a time is several times as fast as a strided copy.
-    stack.view(np.uint32)[:rows, :columns, :1] = rgba.view(np.uint32)
+    # Widening four bytes to eight is several times as fast as a strided copy.
+    stack.view("<u8")[:rows, :columns] = rgba.view("<u4")
     if traces is not None:
         stack.view(np.uint32)[:rows, :columns, 1:] = traces.view(np.uint32)
     return stack

@@ -40,7 +40,7 @@ class WindowPredictor:
         context = window.grown(self.halo_px).clipped(scene.mosaic.grid.whole)
         rgba = scene.read(context)
         core = window.within(context)
-        observed = np.ascontiguousarray(rgba[..., IMAGERY_VALID])
+        observed = cv2.extractChannel(rgba, IMAGERY_VALID)
         opened = cv2.morphologyEx(
             observed, cv2.MORPH_OPEN, MIN_GROUND, borderType=cv2.BORDER_CONSTANT, borderValue=(0,)
         )

@@ -30,13 +30,17 @@ class Deployed(nn.Module):
         for name, module in list(self.network.named_modules()):
             if isinstance(module, Stem):
                 self.network.set_submodule(name, module.folded())
+        # onnxruntime's quick int8 convolution needs 16 outputs.
+        if isinstance(width := getattr(self.network, "width", None), nn.Conv2d):
+            for name, values in list(width.named_parameters()):
+                setattr(width, name, nn.Parameter(torch.cat([values] * 8)))
 
     def forward(self, channels: Tensor) -> tuple[Tensor, ...]:
         """From (batch, rows, columns, channels) to the outputs that docs/formats.md describes."""
         road_logits, width = self.network(channels.permute(0, 3, 1, 2).float())
         if "width" not in self.outputs:
             return (road_logits.sigmoid(),)
-        return road_logits.sigmoid(), width.exp() * torch.tensor([USUAL_WIDTH_PX, 1]).view(2, 1, 1)
+        return road_logits.sigmoid(), width[:, :2].exp() * torch.tensor([USUAL_WIDTH_PX, 1]).view(2, 1, 1)
 
 
 @contextmanager
@@ -91,14 +95,31 @@ def write_int8_graph(float_graph: Path, path: Path, batches: Iterable[NDArray[np
         def get_next(self) -> dict[str, Any] | None:
             return next(feeds, None)
 
+    model = onnx.load(float_graph)
+    (as_float,) = next(node for node in model.graph.node if node.op_type == "Cast").output
+    whole_bytes = {"rmin": np.float32(0), "rmax": np.float32(255)}
     with _quietly():
         quantization.quantize_static(
-            onnx.load(float_graph),
+            model,
             path,
             Feeds(),
             op_types_to_quantize=["Conv", "Add", "Relu", "Resize", "MaxPool"],
             activation_type=quantization.QuantType.QUInt8,
             per_channel=True,
             reduce_range=True,  # full-range weights saturate on x86 without VNNI
-            extra_options={"CalibMovingAverage": True},
+            extra_options={"CalibMovingAverage": True, "TensorQuantOverrides": {as_float: [whole_bytes]}},
         )
+    onnx.save(_taking_bytes(onnx.load(path), as_float), path)
+
+
+def _taking_bytes(model: onnx.ModelProto, as_float: str) -> onnx.ModelProto:
+    """Without the input's round trip through floats, which would be the largest buffer of all."""
+    nodes = model.graph.node
+    (cast,) = (node for node in nodes if as_float in node.output)
+    (quantise,) = (node for node in nodes if as_float in node.input)
+    for node in nodes:
+        if node.input[:1] == quantise.output:
+            node.input[0] = cast.input[0]
+    nodes.remove(cast)
+    nodes.remove(quantise)
+    return model
