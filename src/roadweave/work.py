@@ -15,6 +15,8 @@ from tqdm import tqdm
 
 log = logging.getLogger(__name__)
 
+LONG_STAGE_TASKS = 10
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -41,6 +43,12 @@ def limited_to(workers: int | None) -> Iterator[None]:
         if workers:
             cv2.setNumThreads(opencv)
             pa.set_cpu_count(arrow)
+
+
+def give_back_memory() -> None:
+    """Return what a finished stage freed to the system. Its threads would keep it from the next stage."""
+    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
+        pool.release_unused()
 
 
 def progress_bar(label: str | None, total: float, done: float = 0) -> "tqdm[Any]":
@@ -71,6 +79,8 @@ def map_in_order(
             yield from (future.result() for future in futures)
         finally:
             pool.shutdown(cancel_futures=True)
+    if len(tasks) >= LONG_STAGE_TASKS:
+        give_back_memory()
 
 
 def in_order(

@@ -15,6 +15,7 @@ from roadweave.errors import InputError, require_choice
 from roadweave.inference.batching import Batcher, Outputs, Stack
 from roadweave.inference.channels import stack_channels
 from roadweave.inference.model import Model
+from roadweave.work import give_back_memory
 
 # onnxruntime reads this once, on import, and otherwise reports usage over the network.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -90,6 +91,7 @@ class Segmenter:
         options = onnxruntime.RunOptions()
         options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
         self._run(stack_channels(np.zeros((1, 1, 4), np.uint8))[None], options)
+        give_back_memory()
 
     def predict(self, rgba: NDArray[np.uint8], traces: NDArray[np.uint8] | None = None) -> NDArray[np.float32]:
         """Road probability for each pixel of a picture."""

@@ -1,0 +1,105 @@
+"""Large inputs for the benchmarks, made by repeating real data."""
+
+from itertools import cycle, product
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import rasterio.shutil
+from affine import Affine
+from pyproj import Transformer
+from rasterio.enums import Resampling
+from rasterio.vrt import WarpedVRT
+
+from roadweave.geo.grid import Window, apply_affine
+from roadweave.simulation.streets import Streets, street_grid
+from roadweave.simulation.traffic import Fleet, simulate
+
+CITY_M = 15_000
+INTERVAL_S = 15
+MIRRORED_TILES = (9, 8)
+
+
+def tiles_of(data: Path) -> list[Path]:
+    """The Massachusetts scenes that have no collar."""
+    return sorted(data.glob("scenes/massachusetts_*"))[:3]
+
+
+def write_mosaic(data: Path, path: Path, columns: int, rows: int) -> None:
+    """Three images, repeated over one JPEG-compressed GeoTIFF at 1 m."""
+    pictures, (profile, places) = {}, _layout(data, columns, rows)
+    with rasterio.Env(GDAL_CACHEMAX=2**29), rasterio.open(path, "w", **profile) as mosaic:
+        for window, tile in places:
+            if tile not in pictures:
+                with rasterio.open(tile / "image.tif") as file:
+                    pictures[tile] = file.read(out_shape=window.shape, resampling=Resampling.cubic)
+            part = window.clipped(Window(0, 0, rows, columns))
+            mosaic.write(pictures[tile][:, *part.within(window)], window=part.ranges)
+
+
+def _layout(data: Path, columns: int, rows: int) -> tuple[dict[str, object], list[tuple[Window, Path]]]:
+    with rasterio.open(tiles_of(data)[-1] / "image.tif") as first:
+        profile = first.profile | {"width": columns, "height": rows, "jpeg_quality": 90, "bigtiff": "if_safer"}
+        step = first.width
+    corners = product(range(0, rows, step), range(0, columns, step))
+    return profile, list(
+        zip((Window(top, left, top + step, left + step) for top, left in corners), cycle(tiles_of(data)))
+    )
+
+
+def write_mosaic_traces(data: Path, path: Path, columns: int, rows: int, count: int) -> None:
+    """So many fixes, shared equally among the images of `write_mosaic`, from trips simulated on their true roads."""
+    (profile, places), rng, fleets, parts = _layout(data, columns, rows), np.random.default_rng(0), {}, []
+    for tile in tiles_of(data):
+        with rasterio.open(tile / "image.tif") as file:
+            to_pixels = Affine.scale(places[0][0].shape[0] / file.width) @ ~file.transform
+            roads = gpd.read_file(tile / "truth.geojson").to_crs(file.crs).affine_transform(to_pixels.to_shapely())
+        fleets[tile], _ = simulate(Streets.from_lines(roads.to_numpy()), Fleet(2000, 2000, interval_s=INTERVAL_S), rng)
+    to_degrees = Transformer.from_crs(profile["crs"], 4326, always_xy=True)
+    for number, (window, tile) in enumerate(places):
+        fixes, xy = fleets[tile], fleets[tile].xy + np.array([window.left, window.top])
+        inside = np.flatnonzero((xy < (columns, rows)).all(1))
+        order = np.argsort(rng.permutation(fixes.trip.max() + 1)[fixes.trip[inside]], kind="stable")
+        taken = inside[order[: (count - sum(map(len, parts))) // (len(places) - number)]]
+        lon, lat = np.round(to_degrees.transform(*apply_affine(profile["transform"], xy[taken]).T), 6)
+        trip, time_s = fixes.trip[taken] + 10_000 * number, (1.7e9 + fixes.time_s[taken]).astype("datetime64[s]")
+        parts.append(pa.table({"trip_id": trip, "time": time_s, "lon": lon, "lat": lat}))
+    pyarrow.csv.write_csv(pa.concat_tables(parts), path)
+
+
+def write_in_degrees(image: Path, path: Path) -> None:
+    """The same ground as a cloud-optimised GeoTIFF in WGS 84."""
+    with rasterio.open(image) as scene, WarpedVRT(scene, crs="EPSG:4326", resampling=Resampling.cubic) as view:
+        rasterio.shutil.copy(view, path, "COG", compress="jpeg", quality=90)
+
+
+def write_fleet(path: Path, count: int) -> None:
+    """Taxis on a street grid, with vehicle ids and ISO times, in order of time as a feed is."""
+    rng = np.random.default_rng(0)
+    fleet = Fleet(count // 30, 4000, hubs=100, calls=1, interval_s=INTERVAL_S, depots=5, max_fixes=count)
+    fixes, _ = simulate(street_grid(CITY_M, rng), fleet, rng)
+    vehicle, shift = np.divmod(fixes.trip[:count], 50)
+    time_s = (1.7e9 + shift * 20_000 + vehicle + fixes.time_s[:count]).astype("datetime64[s]")
+    lon, lat = ((12.4, 41.8) + fixes.xy[:count] / (83_000, 111_100)).round(6).T
+    table = pa.table({"taxi_id": vehicle, "timestamp": time_s, "lon": lon, "lat": lat})
+    pyarrow.csv.write_csv(table.sort_by("timestamp"), path)
+
+
+def write_large_city(city: Path, folder: Path) -> None:
+    """Mirror the city's tile 72 times, so that roads meet across the edges."""
+    area = gpd.read_file(city / "area.geojson")
+    crs = area.estimate_utm_crs()
+    west, south, east, north = area.to_crs(crs).buffer(-30, join_style="mitre").total_bounds
+    for name in ("proposal.parquet", "truth.parquet"):
+        tile = gpd.read_parquet(city / name).to_crs(crs).clip_by_rect(west, south, east, north).translate(-west, -south)
+        copies = [
+            tile.scale((-1) ** column, (-1) ** row, origin=(0, 0)).translate(
+                west + (column + column % 2) * (east - west), south + (row + row % 2) * (north - south)
+            )
+            for row, column in product(*map(range, MIRRORED_TILES))
+        ]
+        lines = gpd.GeoDataFrame(geometry=pd.concat(copies, ignore_index=True))
+        lines[~lines.is_empty].to_crs(4326).to_parquet(folder / name)

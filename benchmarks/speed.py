@@ -1,0 +1,133 @@
+"""Time every feature, as a command and in Python, on a small and a large input: python benchmarks/speed.py DATA FOLDER.
+
+DATA holds scenes/, gps/, metrics/ and train/. The large inputs are written to FOLDER, once; they take 1.3 GB.
+"""
+
+import argparse
+import multiprocessing
+import re
+import shutil
+import statistics
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import timing
+
+SIDE_PX = 6000
+ROME_PX, ROME_FIXES = (40_960, 30_464), 2_500_000
+TENTH_PX = (12_953, 9_634)
+
+
+class Run(NamedTuple):
+    """One call, by the names that the command and the function share."""
+
+    name: str
+    command: str
+    inputs: tuple[Path, ...] = ()
+    options: dict[str, Any] | None = None
+    # The longest runs are timed only as commands.
+    in_python: bool = True
+
+
+def write_inputs(data: Path, folder: Path) -> None:
+    """Whichever are missing."""
+    import inputs
+
+    import roadweave
+
+    writers = {
+        "36.tif": lambda path: inputs.write_mosaic(data, path, SIDE_PX, SIDE_PX),
+        "degrees.tif": lambda path: inputs.write_in_degrees(folder / "36.tif", path),
+        "36_roads.tif": lambda path: roadweave.extract(folder / "36.tif", probability=path),
+        "tenth.tif": lambda path: inputs.write_mosaic(data, path, *TENTH_PX),
+        "tenth.csv": lambda path: inputs.write_mosaic_traces(data, path, *TENTH_PX, ROME_FIXES // 10),
+        "rome.tif": lambda path: inputs.write_mosaic(data, path, *ROME_PX),
+        "rome.csv": lambda path: inputs.write_mosaic_traces(data, path, *ROME_PX, ROME_FIXES),
+        "fleet.csv": lambda path: inputs.write_fleet(path, 10**7),
+        "truth.parquet": lambda _: inputs.write_large_city(data / "metrics/city", folder),
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, write in writers.items():
+        if not (folder / name).exists():
+            write(folder / name)
+
+
+def list_runs(data: Path, folder: Path, scratch: Path) -> list[Run]:
+    """The table's rows. Those whose name has "36 km²" and `extract` are set against the yardstick."""
+    large, city, tile = (folder / "36.tif",), data / "metrics/city", max(data.glob("scenes/massachusetts_*"))
+    bay, pair = data / "scenes/san_francisco_potrero", ("proposal.parquet", "truth.parquet")
+    return [
+        Run("`extract`, 36 km²", "extract", large),
+        Run("`extract`, 36 km², `--precision float`", "extract", large, {"precision": "float"}),
+        Run("`extract`, 36 km², `--quality best`", "extract", large, {"quality": "best"}),
+        Run("`extract`, 36 km², `--probability`", "extract", large, {"probability": scratch / "roads.tif"}),
+        Run("`extract`, 36 km² in degrees", "extract", (folder / "degrees.tif",)),
+        Run("`extract`, one 1,500 px tile", "extract", (tile / "image.tif",)),
+        Run("Traces: Chicago, 118,000 fixes", "extract", (), {"gps": data / "gps/chicago/traces.csv"}),
+        Run("Traces: Athens, 72,000 fixes over 150 km", "extract", (), {"gps": data / "gps/athens_large/traces.csv"}),
+        Run("Traces: 10 million fixes", "extract", (), {"gps": folder / "fleet.csv"}, False),
+        Run("Both: San Francisco", "extract", (bay / "image.tif",), {"gps": bay / "traces_simulated.csv"}),
+        Run("Both: a tenth of Rome's size", "extract", (folder / "tenth.tif",), {"gps": folder / "tenth.csv"}, False),
+        Run("Both: Rome's size", "extract", (folder / "rome.tif",), {"gps": folder / "rome.csv"}, False),
+        Run("`vectorize`, one mask", "vectorize", (min(data.glob("train/massachusetts/masks/*")),)),
+        Run("`vectorize`, 36 km² of probability", "vectorize", (folder / "36_roads.tif",)),
+        Run("`score`, 79 km of road", "score", tuple(city / name for name in pair), {"area": city / "area.geojson"}),
+        Run("`score`, 5,653 km of road", "score", tuple(folder / name for name in pair), {}, False),
+        Run("`train` for 6 s, 68 km²", "train", (data / "train/massachusetts",), {"minutes": 0.1}, False),
+        Run("`demo`", "demo"),
+        Run("`--help`", "--help", (), {}, False),
+    ]
+
+
+def time_run(run: Run, scratch: Path, other: ProcessPoolExecutor) -> tuple[float, float, float | None]:
+    """The command's seconds and peak megabytes, and the function's seconds."""
+    options = dict(run.options or {})
+    if run.command not in ("score", "--help"):
+        options["output"] = scratch / ("roads.gpkg" if run.command in ("extract", "vectorize") else "folder")
+    words = [word for name, value in options.items() for word in (f"--{name}", value)]
+
+    def afresh(measure: Callable[[], timing.Measure]) -> list[timing.Measure]:
+        def once() -> timing.Measure:
+            shutil.rmtree(scratch)
+            scratch.mkdir()
+            return measure()
+
+        return timing.repeated(once)
+
+    commands = afresh(lambda: timing.time_command(run.command, *run.inputs, *words))
+    seconds, peaks_mb = zip(*commands, strict=True)
+    if not run.in_python:
+        return statistics.median(seconds), max(peaks_mb), None
+    calls = afresh(lambda: other.submit(timing.time_call, run.command, run.inputs, options).result())
+    return statistics.median(seconds), max(peaks_mb), statistics.median(calls)
+
+
+def main(data: Path, folder: Path, only: str) -> None:
+    """Print the table that docs/performance.md holds."""
+    # A child's peak counts its parent's memory at the fork, so heavy work stays in another process.
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other,
+    ):
+        other.submit(write_inputs, data, folder).result()
+        print("| Run | Command, s | Peak MB | Python, s | Times as fast |\n| --- | --- | --- | --- | --- |")
+        yardstick_s = None
+        for run in (run for run in list_runs(data, folder, Path(scratch)) if re.search(only, run.name)):
+            is_compared = run.name.startswith("`extract`, 36 km²")
+            if is_compared and not yardstick_s:
+                yardstick_s = other.submit(timing.time_d_linknet, SIDE_PX**2).result()
+                print(f"| D-LinkNet-34's forward pass, 36 km² | | | {yardstick_s:.2f} | 1 |")
+            seconds, peak_mb, call_s = time_run(run, Path(scratch), other)
+            cells = f"{call_s:.2f}" if call_s else "", f"{yardstick_s / seconds:.1f}" if is_compared else ""
+            print(f"| {run.name} | {seconds:.2f} | {peak_mb:.0f} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", default="", help="a regular expression that the rows' names must hold")
+    main(**vars(parser.parse_args()))
