@@ -22,7 +22,7 @@ from drawing import (
 from driving import drive, in_metres
 
 import roadweave
-from roadweave.learning import loop
+from roadweave.learning import feeding, loop
 from roadweave.learning.architectures import ARCHITECTURES
 from roadweave.learning.checkpoint import Checkpoint, Clock
 from roadweave.learning.crops import CropSampler
@@ -57,7 +57,7 @@ def steady_clock(monkeypatch):
     """Makes each step last a second, so that tests train alike on any machine."""
     ticks = iter(range(10**6))
     monkeypatch.setattr(loop, "monotonic", lambda: next(ticks))
-    monkeypatch.setattr(loop, "BATCH_CROPS", 4)
+    monkeypatch.setattr(feeding, "DRAWN_CROPS", 4)
 
 
 def test_training_learns_and_extract_runs_its_folder(command, folder, tmp_path, steady_clock):

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 class Clock:
     """How far training has come."""
 
-    steps: int = 0
+    crops: int = 0
     seconds: float = 0.0
 
 

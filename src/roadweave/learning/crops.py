@@ -32,10 +32,10 @@ class Augmentation:
     collar: float = 0.015
     wide_scale: float = 0.3
     # When there are traces: the crops with both sources and with traces alone. The rest have imagery alone.
-    fused: float = 0.2
-    traces_alone: float = 0.28
+    fused: float = 0.22
+    traces_alone: float = 0.2
     # Of the fused crops: those whose imagery is partly hidden, and of these, partly missing.
-    covered: float = 0.35
+    covered: float = 0.45
     missing: float = 0.15
 
 

@@ -7,26 +7,31 @@ import numpy as np
 
 from roadweave.imagery.stretch import Stretch, sample_of
 from roadweave.learning.tiles import Tile, coded_widths
-from roadweave.simulation.landscape import draw_landscape
+from roadweave.simulation.landscape import draw_landscape, draw_viaduct
 from roadweave.simulation.sheet import SIZE_M
 from roadweave.simulation.streets import Streets
 
 # The ground is the emptiest of this many windows, and the layout the busiest of as many.
 TRIES = 5
+# The share that are only a viaduct over real ground with many roads.
+VIADUCT_SHARE = 0.08
 
 
 def landscape_tile(
     tiles: Sequence[Tile], layouts: Sequence[Streets], pixel_size_m: float, rng: np.random.Generator
 ) -> Tile:
     """A new landscape, stretched as a real scene would be."""
-    ground = min((_window_of(tiles[index], rng) for index in rng.integers(len(tiles), size=TRIES)), key=_clutter)
+    windows = [_window_of(tiles[index], rng) for index in rng.integers(len(tiles), size=TRIES)]
+    is_viaduct = rng.random() < VIADUCT_SHARE
+    ground = max(windows, key=lambda window: window.road_px) if is_viaduct else min(windows, key=_clutter)
     real = None
     if ground.known.min() == 255:
         padding = (0, SIZE_M - len(ground.road), 0, SIZE_M - ground.road.shape[1], cv2.BORDER_REFLECT)
         rgb = cv2.copyMakeBorder(cv2.cvtColor(ground.rgba, cv2.COLOR_RGBA2RGB), *padding).astype(np.float32)
         real = rgb, np.asarray(cv2.copyMakeBorder(ground.road, *padding), np.uint8)
     some = (layouts[index] for index in rng.permutation(len(layouts))[:TRIES])
-    drawn = draw_landscape(real, max(some, key=lambda streets: streets.length_km, default=None), rng)
+    layout = max(some, key=lambda streets: streets.length_km, default=None)
+    drawn = draw_viaduct(*real, rng) if real and is_viaduct else draw_landscape(real, layout, rng)
     # A real scene is larger, so its extremes are further apart than these.
     samples = sample_of(drawn.rgb, np.s_[::8, ::8]).reshape(-1, 2, 3)
     samples[: len(samples) // 50] = (samples[: len(samples) // 50] - 110) * rng.uniform(1, 2.5) + 110

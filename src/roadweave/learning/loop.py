@@ -1,7 +1,7 @@
 """The training loop, which runs by the clock rather than by epochs."""
 
 import logging
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -11,21 +11,22 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import nn
+from torch.backends import cudnn
 
 from roadweave.inference.channels import stack_channels
 from roadweave.inference.model import describe_scores
 from roadweave.learning import validation
 from roadweave.learning.checkpoint import Checkpoint, Clock
-from roadweave.learning.crops import Crops, CropSampler
+from roadweave.learning.crops import CropSampler
+from roadweave.learning.feeding import Draws, batches
 from roadweave.learning.optimiser import Optimiser, bce_dice, width_loss
 from roadweave.learning.tiles import Tile
-from roadweave.work import map_in_order, progress_bar, usable_cores
+from roadweave.work import progress_bar
 
 log = logging.getLogger(__name__)
 
-BATCH_CROPS = 16
-# Enough to ride out the making of several landscapes and fleets in a row.
-BATCHES_AHEAD = 8
+# Reading the loss waits for a GPU to catch up.
+SHOW_EVERY_STEPS = 10
 CHECKPOINT_EVERY_S = 60
 VALIDATE_EVERY_S = 600
 
@@ -62,22 +63,6 @@ def predict(
     return np.asarray(logits[0, 0, : rgba.shape[0], : rgba.shape[1]].sigmoid().cpu())
 
 
-def _batches(sampler: CropSampler, schedule: Schedule, first_step: int) -> Generator[Crops, None, None]:
-    """Batches drawn ahead on a third of the cores."""
-    workers, threads = max(1, usable_cores() // 3), torch.get_num_threads()
-    torch.set_num_threads(max(1, min(threads, usable_cores() - workers * schedule.spare_cores)))
-    try:
-        yield from map_in_order(
-            lambda step: sampler.batch(BATCH_CROPS, np.random.default_rng([schedule.seed, step])),
-            range(first_step, 2**31),
-            workers=workers,
-            label=None,
-            ahead=BATCHES_AHEAD,
-        )
-    finally:
-        torch.set_num_threads(threads)
-
-
 def fit(
     network: nn.Module, sampler: CropSampler, held_out: Sequence[Tile], schedule: Schedule, checkpoint: Checkpoint
 ) -> Clock:
@@ -88,19 +73,24 @@ def fit(
     clock = checkpoint.restore(network, optimiser)
     half = _has_fast_bfloat16(device)
     log.info("Training on the %s in %s.", device.type.upper(), "bfloat16" if half else "float32")
-    batches = _batches(sampler, schedule, clock.steps)
-    with progress_bar("Training", schedule.seconds, min(clock.seconds, schedule.seconds)) as bar, closing(batches):
+    fed = batches(Draws(sampler, schedule.seed), clock.crops, device, spare_cores=schedule.spare_cores)
+    with (
+        progress_bar("Training", schedule.seconds, min(clock.seconds, schedule.seconds)) as bar,
+        closing(fed),
+        cudnn.flags(enabled=True, benchmark=True),
+    ):
         while clock.seconds < schedule.seconds:
             before_s, started = clock.seconds, monotonic()
-            channels, road, known, width_px = (torch.from_numpy(array).to(device) for array in next(batches))
+            channels, road, known, width_px = (layer.to(device) for layer in next(fed))
             with torch.autocast(device.type, torch.bfloat16, enabled=half):
                 outputs = network.train()(channels.to(torch.bfloat16 if half else torch.float32).permute(0, 3, 1, 2))
             loss = bce_dice(outputs.road_logits[:, 0].float(), road / 255, known / 255)
             if outputs.width is not None:
                 loss += width_loss(outputs.width, width_px)
             optimiser.step(loss, clock.seconds / schedule.seconds)
-            bar.set_postfix_str(f"loss {loss.item():.3f}, {clock.steps * BATCH_CROPS:,} crops", refresh=False)
-            clock.steps += 1
+            if clock.crops // len(road) % SHOW_EVERY_STEPS == 0:
+                bar.set_postfix_str(f"loss {loss.item():.3f}, {clock.crops:,} crops", refresh=False)
+            clock.crops += len(road)
             clock.seconds += min(monotonic() - started, CHECKPOINT_EVERY_S)  # a laptop's sleep is not training
             bar.update(min(clock.seconds, schedule.seconds) - before_s)
             if (

@@ -22,10 +22,10 @@ def bce_dice(logits: Tensor, target: Tensor, valid: Tensor) -> Tensor:
 def width_loss(estimate: Tensor, width_px: Tensor) -> Tensor:
     """The Laplace likelihood of the known widths, which also teaches the network how far off it tends to be."""
     is_known = width_px > 0
-    ratio, spread = estimate.movedim(1, 0)[:, is_known].float()
-    error = (ratio - (width_px[is_known] / USUAL_WIDTH_PX).log()).abs()
+    ratio, spread = estimate.float().unbind(1)
+    error = (ratio - (width_px.where(is_known, 1) / USUAL_WIDTH_PX).log()).abs()
     spread = spread.clamp(min=-3)
-    return WIDTH_WEIGHT * (error / spread.exp() + spread).sum() / is_known.sum().clamp(min=100)
+    return WIDTH_WEIGHT * ((error / spread.exp() + spread) * is_known).sum() / is_known.sum().clamp(min=100)
 
 
 def rate_share(progress: float) -> float:

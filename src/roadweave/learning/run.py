@@ -52,7 +52,7 @@ def run(plan: Plan) -> Model:
         and {"maps": plan.traces.features.name, "simulated": plan.traces.simulated, "files": len(plan.traces.files)},
         "terms": plan.terms,
         "minutes": round(clock.seconds / 60, 1),
-        "crops": clock.steps * loop.BATCH_CROPS,
+        "crops": clock.crops,
         "seed": plan.seed,
         "held_out_tiles": sum(tile.traces is None for tile in held_out),
         "pixel_f1_before": before,

@@ -4,7 +4,7 @@ import numpy as np
 
 from roadweave.simulation.chance import between, shade_of, wavy
 from roadweave.simulation.ground import GREENS, SOILS, WATERS
-from roadweave.simulation.plans import PAVINGS, arc, crossing
+from roadweave.simulation.plans import PAVINGS, Road, arc, crossing
 from roadweave.simulation.sheet import Sheet, beside, boxes, resampled, sideways
 
 BALLASTS = [(120, 105, 92), (135, 128, 120), (100, 85, 75), (160, 150, 138)]
@@ -28,6 +28,14 @@ def ditches(sheet: Sheet, rng: np.random.Generator) -> None:
         line, width_m = crossing(between(0.01, 0.3, rng), rng), between(1.5, 9, rng)
         sheet.strip(line, width_m + np.exp(0.4 * wavy(len(line), 3, rng)) * between(1, 5, rng), bank, 0.7)
         sheet.strip(line, width_m * np.exp(0.15 * wavy(len(line), 2, rng)), water, rng.uniform(0.6, 1))
+
+
+def canals_beside(roads: list[Road], sheet: Sheet, rng: np.random.Generator) -> None:
+    """In wet country, a road often runs on a canal's bank."""
+    water, width_m = shade_of(WATERS, rng), between(2, 14, rng)
+    for road in roads:
+        line = beside(road.line, rng.choice([-1, 1]) * ((road.width_m + width_m) / 2 + between(1, 7, rng)))
+        sheet.strip(line, width_m * np.exp(0.15 * wavy(len(line), 3, rng)), water, rng.uniform(0.7, 1))
 
 
 def railway(sheet: Sheet, rng: np.random.Generator) -> None:

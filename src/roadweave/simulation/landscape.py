@@ -11,7 +11,7 @@ from roadweave.simulation import plans
 from roadweave.simulation.buildings import District, build, rear_walls
 from roadweave.simulation.chance import between, shade_of
 from roadweave.simulation.daylight import grow_trees, in_sunlight
-from roadweave.simulation.decoys import DECOYS
+from roadweave.simulation.decoys import DECOYS, canals_beside
 from roadweave.simulation.ground import CLIMATES, farmed, parcels, recoloured, roughened, wild_ground
 from roadweave.simulation.plans import Road
 from roadweave.simulation.sheet import SIZE_M, Sheet
@@ -57,6 +57,8 @@ def draw_landscape(
     for draw, chance in DECOYS:
         if rng.random() < chance * (1 if kind == "country" else 0.6):
             draw(decoys, rng)
+    if kind == "country" and rng.random() < 0.25:
+        canals_beside([road for road in roads if rng.random() < 0.4], decoys, rng)
     # Real roads cross them on bridges.
     picture = decoys.laid_on(
         picture, 1 + between(0.01, 0.1, rng) * rough_noise(SIZE_M, rng), np.divide(~real_road, 255, dtype=np.float32)
@@ -72,8 +74,7 @@ def draw_landscape(
     picture = paint_paving(picture, [road for road in roads if road.paved and not road.highway], busy, rng)
     picture = roofs.laid_on(picture, 1 + between(0.01, 0.08, rng) * rough_noise(SIZE_M, rng))
     if highways := [road for road in roads if road.highway]:
-        picture = paint_paving(picture, highways, 0, rng)
-        height_m = np.maximum(height_m, _strips(highways) * np.float32(rng.choice([0, 0, 6, 10]) / 255))
+        picture, height_m = paint_paving(picture, highways, 0, rng), np.maximum(height_m, _deck_heights(highways))
     crown_m = between(1.5, 6.5, rng)
     planted += _tree_chance(clear_m, crown_m, 0.3 if is_real else 1, rng)
     planted *= (clear_m > 0.3 * crown_m) & (height_m < 1)
@@ -81,6 +82,13 @@ def draw_landscape(
         planted *= _strips(highways, highways[-1].width_m + 3 * crown_m) == 0
     picture, height_m = grow_trees(picture, height_m, planted, crown_m, rng)
     return Landscape(in_sunlight(picture, height_m, rng), np.maximum(label, real_road), _widths(roads))
+
+
+def draw_viaduct(picture: Pixels, road: NDArray[np.uint8], rng: np.random.Generator) -> Landscape:
+    """An elevated highway over a real picture, whose labelled roads pass under it."""
+    highways = plans.with_highway([], rng, elevated=True)
+    picture = in_sunlight(paint_paving(picture, highways, 0, rng), _deck_heights(highways), rng)
+    return Landscape(picture, np.maximum(_strips(highways, LABEL_WIDTH_M), road), _widths(highways))
 
 
 def _plan(kind: str, layout: Streets | None, rng: np.random.Generator) -> tuple[list[Road], District]:
@@ -101,7 +109,7 @@ def _plan(kind: str, layout: Streets | None, rng: np.random.Generator) -> tuple[
         plot_m, filled, depth_m, setback_m, settled = some((12, 45), (0.5, 0.85), (9, 20), (3, 15), (0.6, 1.5))
         district = District(plot_m, filled, depth_m, setback_m, int(rng.integers(1, 3)), 5, settled, 0.2)
     elif kind == "city":
-        roads = plans.surfaced(plans.blocks((60, 190), between(0.2, 10, rng), rng), (7, 18), 1, rng)
+        roads = plans.surfaced(plans.blocks((60, 190), between(0.2, 10, rng), rng), (7, 20), 1, rng)
         plot_m, depth_m, setback_m, height_m, industry = some((7, 30), (11, 26), (2, 6), (5, 22), (0.1, 2))
         district = District(
             plot_m, rng.uniform(0.8, 1), depth_m, setback_m, 3, height_m, rng.uniform(0.8, 1.5), industry
@@ -116,7 +124,7 @@ def _plan(kind: str, layout: Streets | None, rng: np.random.Generator) -> tuple[
         roads = plans.with_avenue(roads, rng)
     for chance in {"country": (0.1,), "city": (0.55, 0.12)}.get(kind, (0.25,)):
         if rng.random() < chance:
-            roads = plans.with_highway(roads, rng)
+            roads = plans.with_highway(roads, rng, elevated=rng.random() < (0.15 if kind == "country" else 0.5))
     return roads, district
 
 
@@ -134,6 +142,13 @@ def _strips(roads: list[Road], width_m: float | None = None) -> NDArray[np.uint8
     for road in roads:
         sheet.strip(road.line, width_m or road.width_m, (255,))
     return sheet.averaged()
+
+
+def _deck_heights(highways: list[Road]) -> Pixels:
+    sheet = Sheet(1)
+    for road in highways:
+        sheet.strip(road.line, road.width_m + 1, (road.height_m,))
+    return sheet.averaged().astype(np.float32)
 
 
 def _widths(roads: list[Road]) -> Pixels:

@@ -30,6 +30,7 @@ class Road:
     paved: bool
     # Highways and their ramps have no frontage, and lie over the other roads.
     highway: bool = False
+    height_m: float = 0
 
 
 def wandering(start: Points, heading: float, length_m: float, bend: float, rng: np.random.Generator) -> Points:
@@ -102,36 +103,39 @@ def with_avenue(roads: list[Road], rng: np.random.Generator) -> list[Road]:
     index = max(range(len(roads)), key=lambda index: len(roads[index].line) * rng.uniform(0.5, 1))
     road, others = replace(roads[index], colour=shade_of(PAVINGS, rng, 0.02), paved=True), roads[:index]
     if rng.random() < 0.45:
-        return [*others, *roads[index + 1 :], replace(road, width_m=rng.uniform(10, 22))]
+        return [*others, *roads[index + 1 :], replace(road, width_m=rng.uniform(10, 27))]
     width_m = rng.uniform(7, 14)
     offset_m = (width_m + between(2, 10, rng)) / 2
     halves = [replace(road, line=beside(road.line, side * offset_m), width_m=width_m) for side in (-1, 1)]
     return [*others, *roads[index + 1 :], *halves]
 
 
-def with_highway(roads: list[Road], rng: np.random.Generator) -> list[Road]:
-    """Add two carriageways and their ramps. Some roads pass under them, and the others stop short."""
-    centre, width_m, colour = arc(rng), between(9, 23, rng), shade_of([*PAVINGS, *PAVINGS[-2:]], rng, 0.02)
+def with_highway(roads: list[Road], rng: np.random.Generator, *, elevated: bool) -> list[Road]:
+    """Add two carriageways and their ramps. Roads pass under a viaduct; at ground level most of them stop short."""
+    centre, width_m, colour = arc(rng), between(8, 23, rng), shade_of([*PAVINGS, *PAVINGS[-2:]], rng, 0.02)
     offset_m = (width_m + between(0.6, 16, rng)) / 2
     lines = [beside(centre, side * offset_m) for side in (-1, 1)]
-    highway = [Road(line, width_m, colour * rng.uniform(0.94, 1.06), paved=True, highway=True) for line in lines]
-    for _ in range(rng.integers(5)):
+    height_m = between(5, 16, rng) if elevated else rng.choice([0, 0, 5])
+    highway = [Road(line, width_m, colour * rng.uniform(0.94, 1.06), True, True, height_m) for line in lines]
+    for _ in range(rng.integers(6)):
         side, first = rng.integers(2), rng.integers(len(centre) // 3, 2 * len(centre) // 3)
-        stretch = lines[side][first :: rng.choice([-1, 1])][: rng.integers(45, 100)]
-        away_m = np.linspace(0, 1, len(stretch)) ** rng.uniform(1.3, 3) * rng.uniform(25, 160)
+        stretch = lines[side][first :: rng.choice([-1, 1])][: rng.integers(45, 120)]
+        # A ramp leaves from the outer lane, and may keep alongside for most of its length.
+        away_m = np.linspace(0, 1, len(stretch)) ** rng.uniform(1.2, 3) * between(20, 260, rng)
+        away_m += np.linspace(0, 6, len(stretch)).clip(0, 1) * width_m * rng.uniform(0, 0.6)
         outwards = np.sign(sideways(stretch)[0] @ (lines[side][first] - centre[first]))
-        highway.append(
-            replace(highway[side], line=resampled(beside(stretch, away_m * outwards)), width_m=width_m / 4 + 4)
-        )
-    reserve = shapely.LineString(centre[::4]).buffer(offset_m + width_m / 2 + rng.uniform(5, 25))
-    kept = []
+        ramp = resampled(beside(stretch, away_m * outwards))
+        highway.append(replace(highway[side], line=ramp, width_m=width_m / 4 + 4, height_m=height_m * 0.6))
+    reserve_m = offset_m + width_m / 2 + (rng.uniform(3, 8) if elevated else rng.uniform(8, 30))
+    reserve, kept = shapely.LineString(centre[::4]).buffer(reserve_m), []
     for road in roads:
         line = shapely.LineString(road.line)
-        passes = (
-            not road.highway and line.intersection(reserve).length < 4 * (offset_m + width_m) and rng.random() < 0.4
-        )
+        passes = line.intersection(reserve).length < 4 * reserve_m and (elevated or rng.random() < 0.35)
         parts = [road.line] if passes or road.highway else _lines_of(np.array([line.difference(reserve)]))
         kept += [replace(road, line=part) for part in parts]
+    if roads and not elevated:
+        frontage = [beside(centre, side * reserve_m) for side in (-1, 1) if rng.random() < 0.35]
+        kept += [replace(roads[0], line=line) for line in frontage]
     return kept + highway[::-1]
 
 
