@@ -7,6 +7,7 @@ DATA holds train/massachusetts, train/massachusetts_crops, train/dubai, train/ro
 import argparse
 import logging
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import pandas as pd
@@ -17,7 +18,6 @@ import roadweave
 SHARES = {"massachusetts": 0.43, "massachusetts_crops": 0.45, "dubai": 0.12}
 # Two whole scenes of Dubai, so that validation sees ground that training does not.
 HELD_OUT = ("dubai/tile2_*", "dubai/tile5_*")
-RATE = 0.0015
 # Of Athens, as west, south, east and north: the ground that is measured on, with a margin, and the validation ground.
 ATHENS_LEFT_OUT = shapely.box(23.785, 38.061, 23.84, 38.114) | shapely.box(23.848, 37, 25, 39)
 TERMS = (
@@ -28,7 +28,7 @@ TERMS = (
 )
 
 
-def train(data: Path, output: Path, arch: str | None, minutes: float, start_from: str | None = None) -> roadweave.Model:
+def train(data: Path, output: Path, **options: Any) -> roadweave.Model:
     """Train on the shipped model's data, with simulated landscapes and traces, and real traces from Athens."""
     logging.basicConfig(format="%(message)s")
     logging.getLogger("roadweave").setLevel(logging.INFO)
@@ -42,16 +42,13 @@ def train(data: Path, output: Path, arch: str | None, minutes: float, start_from
         gps=fixes[~shapely.intersects_xy(ATHENS_LEFT_OUT, fixes.lon, fixes.lat)],
         gps_roads=roads[~roads.to_crs(4326).intersects(ATHENS_LEFT_OUT)],
         simulate_traces=True,
-        arch=arch,
-        start_from=start_from,
-        minutes=minutes,
         pixel_size_m=1,
         layouts=data / "train" / "road_layouts",
         surfaces=data / "train" / "dubai",
         hold_out=HELD_OUT,
-        rate=RATE,
         shares=list(SHARES.values()),
         terms=TERMS,
+        **options,
     )
 
 
@@ -61,6 +58,7 @@ if __name__ == "__main__":
     parser.add_argument("output", type=Path)
     parser.add_argument("--arch")
     parser.add_argument("--minutes", type=float, default=105)
+    parser.add_argument("--rate", type=float, default=0.0015)
     parser.add_argument("--from", dest="start_from")
     arguments = parser.parse_args()
     print(train(**vars(arguments)).manifest.training["pixel_f1"])
