@@ -1,6 +1,7 @@
 """The shipped model, end to end, on a simulated town whose roads are known."""
 
 import json
+from itertools import product
 
 import geopandas as gpd
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 import rasterio
 import shapely
 from affine import Affine
-from drawing import agreement, assert_routable, degrees, kinds, reproject_raster, write_raster
+from drawing import agreement, assert_routable, assert_same, degrees, kinds, reproject_raster, write_raster
 
 import roadweave
 from roadweave.simulation.town import CRS, SIZE_M, SOUTH, WEST
@@ -79,6 +80,13 @@ def test_windows_and_workers_change_nothing(town, town_image, tmp_path, options)
     assert (rasters[0] != rasters[1]).mean() < 1e-4
     assert networks[0].edges.geom_equals_exact(networks[1].edges, 0.01).all()
     assert agreement(lines(networks[0]), town.roads) > 0.98
+
+
+def test_a_hundred_files_give_the_same_network_as_one(town, tmp_path):
+    for top, left in product(range(0, 1440, 144), repeat=2):
+        part, transform = town.rgb[top : top + 144, left : left + 144], TRANSFORM @ Affine.translation(left, top)
+        write_town(tmp_path / f"parts/{top}_{left}.tif", part, transform=transform)
+    assert_same(roadweave.extract(tmp_path / "parts"), roadweave.extract(write_town(tmp_path / "a.tif", town.rgb)))
 
 
 def test_probability_is_a_cog_that_vectorize_turns_into_the_same_roads(town_image, town_network, tmp_path):

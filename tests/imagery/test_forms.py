@@ -208,3 +208,12 @@ def test_open_dataset_reads_as_its_file(clean):
     with rasterio.open(clean) as dataset:
         assert (read(dataset) == read(clean)).all()
         assert not dataset.closed
+
+
+def test_stretch_of_a_vast_scene_finds_its_only_observed_corner(tmp_path, monkeypatch):
+    monkeypatch.setattr("roadweave.imagery.stretch.MAX_SAMPLE_CELLS", 2)
+    values = np.zeros((1, 1100, 1100), "uint16")
+    values[:, -70:, -70:] = np.random.default_rng(0).integers(1000, 3000, (70, 70))
+    (scene,) = open_scenes(write_raster(tmp_path / "a.tif", values, nodata=0), 1)
+    stretch = scene.stretches["uint16"]
+    assert (stretch.low[0], stretch.high[0]) == pytest.approx((1000, 3000), abs=40)

@@ -18,6 +18,7 @@ app = App(
     name="roadweave",
     help="Routable road networks from overhead imagery and GPS traces, offline.",
     version=roadweave.__version__,
+    help_format="plaintext",  # Markdown takes a quarter of the time that `--help` does
     default_parameter=Parameter(negative=()),
 )
 

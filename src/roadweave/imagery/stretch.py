@@ -1,8 +1,10 @@
 """One contrast stretch for a whole scene."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import cv2
@@ -27,6 +29,7 @@ GAMMA_LIMITS = (0.5, 1.25)
 LAND_BRIGHTNESS = (0.05, 0.95)
 SAMPLE_WINDOW_PX = 256
 SAMPLE_WINDOWS = 36
+MAX_SAMPLE_CELLS = 20_000
 SAMPLE_STEP_PX = 3
 ENOUGH_SAMPLES = 30_000
 
@@ -74,6 +77,19 @@ def sample_of(values: NDArray[Any], step: tuple[slice, ...]) -> NDArray[Any]:
     return np.stack([values[step], np.atleast_3d(cv2.blur(values, (3, 3)))[step]], axis=2)
 
 
+def _shuffled_windows(mosaic: Mosaic) -> Iterator[Window]:
+    """Every sample window, in turns of one from each larger cell, so that a country's are never all listed."""
+    side = 1 + int((mosaic.wanted.area / MAX_SAMPLE_CELLS) ** 0.5 / SAMPLE_WINDOW_PX)
+    cells = mosaic.windows(side * SAMPLE_WINDOW_PX)
+    order = np.random.default_rng(0).permutation(len(cells)).tolist()
+    for turn in range(side**2):
+        for index in order:
+            top, left = np.add(cells[index][:2], np.multiply(divmod(turn, side), SAMPLE_WINDOW_PX)).tolist()
+            window = Window(top, left, top + SAMPLE_WINDOW_PX, left + SAMPLE_WINDOW_PX).clipped(cells[index])
+            if 0 not in window.shape and mosaic.wanted.intersects(window.box):
+                yield window
+
+
 def _sampled(mosaic: Mosaic, dtypes: set[str], window: Window) -> list[tuple[str, NDArray[Any]]]:
     parts = []
     for layer, (place, values, valid) in mosaic.patches(window, dtypes):
@@ -88,12 +104,10 @@ def fit_stretches(mosaic: Mosaic) -> dict[str, Stretch]:
 
     The samples are fixed to the grid, so they do not depend on how the scene is cut into files.
     """
-    windows = mosaic.windows(SAMPLE_WINDOW_PX)
-    order = np.random.default_rng(0).permutation(len(windows))
+    windows = _shuffled_windows(mosaic)
     samples: dict[str, list[NDArray[Any]]] = defaultdict(list)
     unsettled = {layer.bands.dtype for layer in mosaic.layers}
-    for start in range(0, len(order), SAMPLE_WINDOWS):
-        chosen = [windows[index] for index in sorted(order[start : start + SAMPLE_WINDOWS])]
+    while chosen := sorted(islice(windows, SAMPLE_WINDOWS)):
         for parts in map_in_order(partial(_sampled, mosaic, unsettled), chosen, workers=usable_cores(), label=None):
             for dtype, seen in parts:
                 samples[dtype].append(seen)

@@ -22,6 +22,7 @@ from roadweave.traces.fixes import NO_ID, Fixes
 from roadweave.traces.readers import times, values
 from roadweave.traces.readers.columns import Batch, NamedColumns, check_roles, plain_name
 from roadweave.traces.readers.tables import require_few_enough
+from roadweave.work import give_back_memory
 
 # Receivers without a fix report zero. There is no land within a degree of it.
 NULL_ISLAND_DEGREES = 1.0
@@ -78,7 +79,7 @@ def read_traces(files: list[TraceFile], columns: NamedColumns | None, crs: str |
         raise InputError(f"{ledger.name} holds no usable GPS fix{fix}.")
     fixes = Fixes.concat(parts)
     del parts
-    pa.default_memory_pool().release_unused()
+    give_back_memory()
     _forget_frozen_clocks(fixes)
     timed = np.isfinite(fixes.time_s)
     if not timed.all():
