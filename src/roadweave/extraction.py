@@ -96,9 +96,10 @@ def extract(
     manifest, precision = model.manifest, choose_precision(model, precision)
     graph, scenes = manifest.graphs["road"][precision], []
     if imagery is not None:
-        scenes = open_scenes(
-            imagery, manifest.pixel_size_m, area=job.area, pixel_size_m=pixel_size_m, bands=bands, crs=crs
-        )
+        with limited_to(workers):
+            scenes = open_scenes(
+                imagery, manifest.pixel_size_m, area=job.area, pixel_size_m=pixel_size_m, bands=bands, crs=crs
+            )
     mosaics = [scene.mosaic for scene in scenes]
     job.check_outputs(mosaics, paths_of(mosaics))
     for line in (line for scene in scenes for line in scene.describe()):

@@ -20,6 +20,7 @@ from roadweave.imagery.scene import Scene
 from roadweave.inference.model import Manifest, Model
 from roadweave.inference.settings import graph_settings
 from roadweave.inference.tiling import WindowPredictor
+from roadweave.memory import give_back_memory
 from roadweave.network.probability import Estimate, Ground, ProbabilityRaster, decode
 from roadweave.network.road_network import RoadNetwork
 from roadweave.network.scratch import UNOBSERVED
@@ -75,11 +76,12 @@ def map_with_traces(
         alone, ledger = lay_out_traces(files, options.columns, options.crs, pixel_size_m, job.area)
         grounds, placed = alone, [ground.fixes for ground in alone]
         job.check_outputs(grounds, paths)
+    give_back_memory()
     for line in ledger.describe():
         log.info("%s", line)
     fusion = Fusion(job, predictor_for(grounds), features, model.manifest, ledger.name, options)
     if scenes:
-        mappers = [partial(fusion.map_both, scene, fixes) for scene, fixes in zip(scenes, placed, strict=True)]
+        mappers = [partial(fusion.map_both, scene, placed) for scene in scenes]
     else:
         mappers = [partial(fusion.map_traces, ground) for ground in alone]
     # Trace files are often named after a vehicle or a moment, so only their number is recorded.
@@ -116,13 +118,16 @@ class Fusion:
         return network, self._published(raster, None, rasters, network)
 
     def map_both(
-        self, scene: Scene, fixes: Fixes, rasters: Rasters, crs: CRS | None
+        self, scene: Scene, placed: list[Fixes], rasters: Rasters, crs: CRS | None
     ) -> tuple[RoadNetwork, ProbabilityRaster]:
-        """From imagery first, which aligns the traces and tells each road's source, and then from both."""
+        """From imagery first, which aligns the traces and tells each road's source, and then from both.
+
+        The scene's fixes are taken off the front of `placed`, so that their memory can be freed.
+        """
         mosaic, pixel_size_m, workers = scene.mosaic, scene.mosaic.grid.pixel_size_m, usable_cores()
         has_widths = "width" in self.manifest.outputs
         imagery = rasters.estimate("imagery", partial(self.predictor.imagery, scene), widths=has_widths)
-        fixes = self._aligned(fixes, imagery)
+        fixes = self._aligned(placed.pop(0), imagery)
         with_traces = self._with_traces(fixes, scene, rasters)
 
         def estimate(window: Window) -> Estimate:
@@ -142,6 +147,7 @@ class Fusion:
             observed_ground(imagery),
             counts=self.counts,
         )
+        del fixes
         network = self.job.build(raster, graph_settings(self.manifest, "both"), crs, testimony)
         return network, self._published(raster, imagery, rasters, network)
 

@@ -47,7 +47,9 @@ def scratch_for(output: Path | None, identity: object) -> Iterator[Path]:
         files = _files(folder)
         is_cheap = isinstance(error, InputError) and sum(file.stat().st_size for file in files) < WORTH_KEEPING_BYTES
         if is_cheap or not any(map(holds_windows, files)):
-            _delete(_files(folder))
+            _delete(files)
+        else:
+            log.info("The finished windows stay in %s; run the same command to go on.", folder)
         raise
     else:
         _delete(_files(folder))

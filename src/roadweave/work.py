@@ -13,6 +13,8 @@ import cv2
 import pyarrow as pa
 from tqdm import tqdm
 
+from roadweave.memory import give_back_memory
+
 log = logging.getLogger(__name__)
 
 LONG_STAGE_TASKS = 10
@@ -43,12 +45,6 @@ def limited_to(workers: int | None) -> Iterator[None]:
         if workers:
             cv2.setNumThreads(opencv)
             pa.set_cpu_count(arrow)
-
-
-def give_back_memory() -> None:
-    """Return what a finished stage freed to the system. Its threads would keep it from the next stage."""
-    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
-        pool.release_unused()
 
 
 def progress_bar(label: str | None, total: float, done: float = 0) -> "tqdm[Any]":

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import sys
+from contextlib import redirect_stdout
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -15,7 +17,7 @@ from roadweave.errors import InputError, require_choice
 from roadweave.inference.batching import Batcher, Outputs, Stack
 from roadweave.inference.channels import stack_channels
 from roadweave.inference.model import Model
-from roadweave.work import give_back_memory
+from roadweave.memory import give_back_memory
 
 # onnxruntime reads this once, on import, and otherwise reports usage over the network.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -39,7 +41,8 @@ def has_cuda() -> bool:
     """Whether onnxruntime has its CUDA provider, and that can open a GPU."""
     if CUDA not in onnxruntime.get_available_providers():
         return False
-    onnxruntime.preload_dlls()
+    with redirect_stdout(sys.stderr):  # it prints which libraries are missing
+        onnxruntime.preload_dlls()
     try:
         onnxruntime.OrtValue.ortvalue_from_shape_and_type([1], np.uint8, "cuda")
     except Exception:  # onnxruntime's errors share no other base

@@ -87,6 +87,7 @@ def bridge_driven_gaps(
     offered = np.arange(len(found.start))
     offered = offered[~_crosses_a_road(sketch, found, offered)]
     offered = offered[~_shadows_a_better(found, offered, settings.same_within_m)]
+    found, offered = Candidates._make(column[offered] for column in found), np.arange(len(offered))
     if not len(offered):
         return sketch
     # The model did not see these links, so their confidence is the least that a road has.
@@ -103,6 +104,7 @@ def bridge_driven_gaps(
     np.maximum.at(traffic, chains.ends, (counts * (toll_m == 0))[:, None])
     needed = np.where(traffic[found.start] <= settings.quiet_trips, 1, settings.min_trips)
     # Rival links from one end share its trips.
+    del chains, traffic
     is_driven = (trips > 0) & (np.bincount(found.start, trips)[found.start] >= needed)
     ranked = np.lexsort((found.price, -trips))
     chosen, _ = _accept(sketch, found, ranked[is_driven[ranked]], np.zeros(len(trips)), settings.aiming)
@@ -195,6 +197,7 @@ def _accept(
     """The links taken, and those that crossed one. Each link taken shortens the detours of those after it."""
     stops = sketch.degree != 2
     stops[found.target[ranked]] = True
+    sketch.forget()
     chains = trace_chains(sketch.xy, sketch.links, stops)
     roads: dict[int, list[tuple[int, float]]] = defaultdict(list)
 

@@ -88,6 +88,7 @@ def sketch_of_pixels(
     firsts = np.unique(np.r_[0, np.searchsorted(rows, rows[::BAND_PIXELS])]).tolist()
     bands = [_band(rows_columns, first, last, step) for first, last in pairwise([*firsts, len(rows)])]
     kept, xy, links = map(np.concatenate, zip(*bands, strict=True))
+    del bands
     ones = np.ones(len(kept), np.float32)
     sketch = Sketch(
         (xy + 0.5) * pixel_size_m,

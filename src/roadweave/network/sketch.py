@@ -12,6 +12,9 @@ from scipy.sparse.csgraph import depth_first_order
 
 from roadweave.geo.components import connected_labels
 from roadweave.geo.grid import Points
+from roadweave.memory import give_back_memory
+
+LARGE_LINKS = 500_000
 
 Indexes = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
@@ -45,6 +48,13 @@ class Sketch:
         """The roads between junctions and ends."""
         return trace_chains(self.xy, self.links, self.degree != 2)
 
+    def forget(self) -> None:
+        """Free what was derived from the links, which takes more memory than they do."""
+        for name in ("degree", "link_m", "chains"):
+            vars(self).pop(name, None)
+        if len(self.links) > LARGE_LINKS:
+            give_back_memory()
+
     def stops_between(self, *kinds: Flags) -> Flags:
         """The junctions and ends, and the vertices where links of each kind meet others."""
         changes = [np.bincount(self.links[kind].ravel(), minlength=len(self.xy)) == 1 for kind in kinds]
@@ -54,6 +64,7 @@ class Sketch:
         """Only these links, and the vertices that they use."""
         if kept_links.all() and self.degree.all():
             return self
+        self.forget()
         links = self.links.compress(kept_links, 0)
         used = np.bincount(links.ravel(), minlength=len(self.xy)) > 0
         renumbered = (np.cumsum(used, dtype=np.int32) - 1)[links]
@@ -67,6 +78,7 @@ class Sketch:
 
     def merging(self, into: Indexes) -> "Sketch":
         """Each vertex replaced by another; links that shrink to nothing or repeat one are dropped."""
+        self.forget()
         links = np.sort(into[self.links], axis=1)
         first = np.zeros(len(links), bool)
         first[np.unique(links[:, 0].astype(np.int64) * len(self.xy) + links[:, 1], return_index=True)[1]] = True
@@ -74,6 +86,7 @@ class Sketch:
 
     def with_copies(self, vertices: Indexes, xy: Points) -> "Sketch":
         """With copies of some vertices at other places, as yet unlinked."""
+        self.forget()
         return replace(
             self,
             xy=np.vstack([self.xy, xy]),
@@ -83,6 +96,7 @@ class Sketch:
 
     def bridging(self, starts: Indexes, targets: Indexes, xy: Points, probability: Floats) -> "Sketch":
         """With new paths between vertices, through (paths, points, 2) new ones."""
+        self.forget()
         numbers = len(self.xy) + np.arange(probability.size).reshape(probability.shape)
         paths = np.c_[starts, numbers, targets]
         links = np.c_[paths[:, :-1].ravel(), paths[:, 1:].ravel()]

@@ -51,14 +51,13 @@ def divide(sketch: Sketch, chains: Chains, right_m: np.typing.NDArray[np.floatin
     behind, ahead = (chains.point_along(2 * chain, np.maximum(along_m + step_m, 0)) for step_m in (-TAPER_M, TAPER_M))
     share = np.minimum(np.minimum(along_m, chains.length_m[chain] - along_m) / TAPER_M, 1)
     right = unit(ahead - behind)[:, ::-1] * (-1, 1) * share[:, None]
-    xy, twin = sketch.xy.copy(), np.arange(len(sketch.xy))
-    xy[vertices] += right * right_m[chain, :1]
-    twin[vertices] = len(xy) + np.arange(len(vertices))
+    twin = np.arange(len(sketch.xy), dtype=sketch.links.dtype)
+    twin[vertices] = len(twin) + np.arange(len(vertices))
     copied = np.flatnonzero(is_dual[chains.of_link])
     divided = sketch.with_copies(vertices, sketch.xy[vertices] - right * right_m[chain, 1:])
+    divided.xy[vertices] += right * right_m[chain, :1]
     return replace(
         divided,
-        xy=np.vstack([xy, divided.xy[len(xy) :]]),
         links=np.vstack([sketch.links, twin[sketch.links[copied]]]),
         bridged=np.r_[sketch.bridged, sketch.bridged[copied]],
     ), copied

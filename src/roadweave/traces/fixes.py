@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from roadweave.geo.grid import Points
 
 # Work on fixes goes in batches of about this many, which bounds its memory and keeps it in the cache.
-FIXES_PER_BATCH = 150_000
+FIXES_PER_BATCH = 80_000
 NO_ID = -1
 
 

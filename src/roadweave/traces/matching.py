@@ -17,6 +17,7 @@ from scipy.spatial import KDTree
 
 from roadweave.geo.cells import CellIndex
 from roadweave.geo.grid import Points
+from roadweave.memory import give_back_memory
 from roadweave.network.roads import Places, Roads
 from roadweave.network.sketch import Flags, Floats, Indexes
 from roadweave.traces.fixes import Fixes, lengths
@@ -109,6 +110,8 @@ class Matcher:
         edge, along_m = self.roads.middles(np.maximum(self.roads.pieces(SAMPLE_M), 1))
         places = Places(edge.astype(np.int32), along_m)
         tree = KDTree(self.roads.xy(places), leafsize=32, balanced_tree=False)
+        del edge
+        give_back_memory()
         return tree, places, np.full((places.size, STATES), -1, np.int32)
 
     def _nearby(self, samples: Indexes) -> Indexes:

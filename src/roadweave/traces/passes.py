@@ -1,10 +1,12 @@
 """Matched trips as a table of passes: one row each time that a trip goes along an edge."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
 from roadweave.network.roads import Roads
-from roadweave.network.sketch import Floats
+from roadweave.network.sketch import Floats, Indexes
 from roadweave.traces.fixes import Fixes
 from roadweave.traces.matching import Matcher, Pieces
 from roadweave.work import map_in_order
@@ -15,7 +17,7 @@ SLIP_M = 20.0
 DIRECT_RATIO = 1.15
 
 
-def find_passes(roads: Roads, fixes: Fixes, workers: int, toll_m: Floats | None = None) -> pd.DataFrame:
+def find_passes(roads: Roads, fixes: Fixes, workers: int) -> pd.DataFrame:
     """Match trips, and give their passes in the order of travel.
 
     Columns: `edge`, `trip` and `vehicle`; `from_m`, `to_m`, `low_m` and `high_m` along the edge, and `aside_m` to its
@@ -23,15 +25,27 @@ def find_passes(roads: Roads, fixes: Fixes, workers: int, toll_m: Floats | None 
     of the step that began it; `is_sure`, if a fix lay on the edge or the way was direct; and `follows`, if it goes on
     from the row before.
     """
-    matcher = Matcher(roads, np.zeros(len(roads.length_m)) if toll_m is None else toll_m)
+    return pd.concat(_batches(roads, fixes, workers, np.zeros(len(roads.length_m))), ignore_index=True)
+
+
+def count_through_trips(roads: Roads, fixes: Fixes, workers: int, toll_m: Floats) -> Indexes:
+    """The number of trips that go the whole length of each edge, when some edges have tolls."""
+    trips = np.zeros(len(toll_m), int)
+    for passes in _batches(roads, fixes, workers, toll_m):
+        whole = passes[passes.high_m - passes.low_m > 0.9 * roads.length_m[passes.edge]]
+        trips += np.bincount(whole[["edge", "trip"]].drop_duplicates().edge, minlength=len(trips))
+    return trips
+
+
+def _batches(roads: Roads, fixes: Fixes, workers: int, toll_m: Floats) -> Iterator[pd.DataFrame]:
+    matcher = Matcher(roads, toll_m)
 
     def passes_of(batch: Fixes) -> pd.DataFrame:
         if not (len(batch) and len(roads.length_m)):
             return _passes(Pieces(*np.empty((2, 0), int), *np.empty((2, 0))), np.empty(0), batch, roads)
         return _passes(*matcher.match(batch), batch, roads)
 
-    parts = map_in_order(passes_of, fixes.batches(), workers=min(workers, 4), label="Matching trips")
-    return pd.concat(parts, ignore_index=True)
+    return map_in_order(passes_of, fixes.batches(), workers=min(workers, 4), label="Matching trips")
 
 
 def _passes(pieces: Pieces, aside_m: Floats, fixes: Fixes, roads: Roads) -> pd.DataFrame:

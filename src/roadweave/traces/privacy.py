@@ -24,7 +24,7 @@ def count_vehicles(passes: pd.DataFrame, sketch: Sketch) -> Indexes:
         np.bincount(np.searchsorted(middles_m, start_m + np.clip(along_m, 0, length_m)), minlength=len(inner) + 1)
         for along_m in (reach.low_m.to_numpy() - margin_m, reach.high_m.to_numpy() + margin_m)
     )
-    vehicles = np.empty(len(inner), int)
+    vehicles = np.empty(len(inner), np.int32)
     vehicles[chains.arrivals // 2] = np.cumsum(firsts - lasts)[:-1]
     return vehicles
 

@@ -15,6 +15,7 @@ from pyproj.exceptions import CRSError
 from roadweave.errors import InputError
 from roadweave.geo.crs import WGS84, parse_crs, reproject
 from roadweave.geo.grid import Points
+from roadweave.memory import give_back_memory
 from roadweave.traces.cleaning import CUTS
 from roadweave.traces.datums import DATUMS
 from roadweave.traces.files import TraceFile, name_of, read_batches
@@ -22,7 +23,6 @@ from roadweave.traces.fixes import NO_ID, Fixes
 from roadweave.traces.readers import times, values
 from roadweave.traces.readers.columns import Batch, NamedColumns, check_roles, plain_name
 from roadweave.traces.readers.tables import require_few_enough
-from roadweave.work import give_back_memory
 
 # Receivers without a fix report zero. There is no land within a degree of it.
 NULL_ISLAND_DEGREES = 1.0

@@ -51,18 +51,20 @@ class RelativeMaps:
     """Draws any window of a grid, from cleaned fixes in metres from its corner."""
 
     def __init__(self, fixes: Fixes, pixel_size_m: float) -> None:
-        batches = map_in_order(_outline, fixes.batches(), workers=min(usable_cores(), 8), label="Preparing traces")
-        xy, joined, drawn, kinds, lots = map(np.concatenate, zip(*batches, strict=True))
+        outlines = map_in_order(_outline, fixes.batches(), workers=min(usable_cores(), 8), label="Preparing traces")
+        xy, joined, drawn, kinds, lots = map(np.concatenate, zip(*outlines, strict=True))
         # Busy roads are thinned and quiet ones are not, so the work of drawing is bounded.
         kinds = pd.factorize(kinds)[0]
         weights = np.maximum(np.bincount(kinds) / STEPS_PER_KIND, 1).astype(np.float32)[kinds]
         kept = lots * weights < 1
         steps, weights = np.flatnonzero(drawn)[kept], weights[kept]
-        self._weights = np.array([weights * _sureness(xy, joined, steps), weights], np.float32)
+        batches = np.array_split(steps, len(steps) // STEPS_PER_BATCH + 1)
+        sureness = np.concatenate([_sureness(xy, joined, batch) for batch in batches])
+        self._weights = np.array([weights * sureness, weights], np.float32)
         self._points = np.divide(xy, pixel_size_m, out=xy)
-        self._starts, self._ends = self._points[steps], self._points[steps + 1]
+        self._steps = steps.astype(np.int32)
         self._point_index = CellIndex(self._points, 256)
-        self._step_index = CellIndex((self._starts + self._ends) / 2, 256)
+        self._step_index = CellIndex(np.add(*self._ends(np.s_[:])) / 2, 256)
         self._reach_px = int(MAX_DRAWN_M / 2 / pixel_size_m) + 1
 
     def draw(self, window: Window) -> NDArray[np.uint8]:
@@ -78,6 +80,9 @@ class RelativeMaps:
         near = (fix_level[core] + step_level[core] > 0) * np.uint8(255)
         return np.asarray(cv2.merge([*maps, near]), np.uint8)
 
+    def _ends(self, steps: NDArray[np.int32] | slice) -> list[Points]:
+        return [self._points.take(self._steps[steps] + end, axis=0) for end in (0, 1)]
+
     def _count_fixes(self, window: Window) -> Plane:
         pixels = np.floor(self._points.take(self._point_index.near(window), axis=0)).astype(np.int64)
         return _added_up(window, pixels[:, 0] - window.left, pixels[:, 1] - window.top, [np.float32(1)])[0]
@@ -85,11 +90,12 @@ class RelativeMaps:
     def _count_steps(self, window: Window) -> Plane:
         steps = self._step_index.near(window.grown(self._reach_px))
         low, high = (window.left, window.top), (window.right, window.bottom)
-        starts, ends = self._starts[steps], self._ends[steps]
+        starts, ends = self._ends(steps)
         steps = steps[((np.maximum(starts, ends) >= low) & (np.minimum(starts, ends) < high)).all(1)]
         planes = None
         for batch in np.array_split(steps, len(steps) // STEPS_PER_BATCH + 1):
-            starts, vectors = self._starts[batch], self._ends[batch] - self._starts[batch]
+            starts, ends = self._ends(batch)
+            vectors = ends - starts
             length_px = lengths(vectors)
             counts = np.ceil(length_px / SAMPLE_PX).astype(np.int64)
             strides = np.rint(vectors / counts[:, None] * 2**FRACTION_BITS).astype(np.int64)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from roadweave.network.roads import Roads
 from roadweave.network.sketch import Chains, Flags, Floats, Indexes, Sketch, trace_chains, unit
 from roadweave.traces import carriageways, overpasses, phantoms, privacy
 from roadweave.traces.fixes import Fixes
-from roadweave.traces.passes import find_passes
+from roadweave.traces.passes import count_through_trips, find_passes
 from roadweave.traces.relative_maps import drawn_steps
 from roadweave.traces.usage import edge_usage, turned
 
@@ -40,7 +40,7 @@ LINKS_PER_BATCH = 400_000
 COVERAGE_CELL_M = 100.0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Testimony:
     """The cleaned fixes on one grid, as a `Witness`."""
 
@@ -54,22 +54,20 @@ class Testimony:
     tidying: tidy.Tidying = field(default_factory=tidy.Tidying)
     counts: Counter[str] = field(default_factory=Counter)
 
-    @cached_property
-    def _matched(self) -> Fixes:
-        return Fixes.concat([batch.merged(MATCHED_SPACING_M) for batch in self.fixes.batches()])
+    def __post_init__(self) -> None:
+        self.fixes = Fixes.concat([batch.merged(MATCHED_SPACING_M) for batch in self.fixes.batches()])
 
     def link(self, sketch: Sketch, on_boundary: Flags) -> Sketch:
         """Add the links that trips drive. A jump between fixes minutes apart is no evidence."""
-        fixes = self._matched
+        fixes = self.fixes
         cell = pd.factorize(cell_keys(fixes.xy, LINK_CELL_M))[0]
         lots = np.random.default_rng(0).random(fixes.trip.max(initial=0) + 1)
         heard = lots[fixes.trip] * np.bincount(cell)[cell] < MAX_LINK_FIXES
         fixes = fixes.cut(~(drawn_steps(fixes) & heard[1:])).take(heard)
+        del cell
 
         def count_trips(roads: Roads, toll_m: Floats) -> Indexes:
-            passes = find_passes(roads, fixes, self.workers, toll_m)
-            whole = passes[passes.high_m - passes.low_m > 0.9 * roads.length_m[passes.edge]]
-            trips = np.bincount(whole[["edge", "trip"]].drop_duplicates().edge, minlength=len(toll_m))
+            trips = count_through_trips(roads, fixes, self.workers, toll_m)
             if self.shows_road is None:
                 return trips
             # Sparse steps take any short cut that is offered, but leave no fix on it.
@@ -81,7 +79,7 @@ class Testimony:
     def describe(self, sketch: Sketch, on_boundary: Flags) -> Described:
         """Part the overpasses, leave out private dead ends, and fill the columns."""
         roads = Roads(sketch.chains)
-        passes = find_passes(roads, self._matched, self.workers)
+        passes = find_passes(roads, self.fixes, self.workers)
         usage = edge_usage(passes, roads).join(carriageways.carriageway_offsets(passes, roads.length_m))
         usage["is_phantom"] = phantoms.strays(roads, usage.trips.to_numpy()) | phantoms.yards(passes, roads)
         seen = self._seen(sketch)
@@ -138,7 +136,7 @@ class Testimony:
         is_driven = (usage.trips.to_numpy() > 0) | _mostly(chains, link_m, links.vehicles.to_numpy() > 0)
         is_driven |= self.shows_road is None
         is_seen = _mostly(chains, link_m, links.seen.to_numpy()) | ~is_driven
-        has_steps = self._matched.joined().any()
+        has_steps = self.fixes.joined().any()
         return {
             "source": np.select([is_seen & is_driven, is_seen], ["both", "imagery"], "gps"),
             "trips": usage.trips.to_numpy() if has_steps else np.full(len(chains), np.nan),
@@ -152,11 +150,13 @@ def _pieces_with_a_fix(roads: Roads, chosen: Flags, xy: Points) -> Indexes:
     """For the chosen edges, how many of their short pieces have a fix, leaving out those at each end."""
     places = roads.middles(roads.pieces(2 * ON_LINK_M) * chosen)
     places = places.take(np.minimum(places.along_m, roads.length_m[places.edge] - places.along_m) > 2 * ON_LINK_M)
-    return np.bincount(places.edge, KDTree(xy).query(roads.xy(places))[0] < ON_LINK_M, len(chosen))
+    return np.bincount(
+        places.edge, KDTree(xy, 32, balanced_tree=False).query(roads.xy(places))[0] < ON_LINK_M, len(chosen)
+    )
 
 
 def _without(sketch: Sketch, links: pd.DataFrame, dropped: Flags) -> tuple[Sketch, pd.DataFrame]:
-    return sketch.keeping(~dropped), links[~dropped]
+    return sketch.keeping(~dropped), links[~dropped].reset_index(drop=True)
 
 
 def _mostly(chains: Chains, link_m: Floats, flags: Flags) -> Flags:
