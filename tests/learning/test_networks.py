@@ -7,6 +7,7 @@ from roadweave.inference.runtime import Segmenter
 from roadweave.learning import export, loop
 from roadweave.learning.architectures import ARCHITECTURES
 from roadweave.learning.layers import Stem
+from roadweave.learning.optimiser import directions_of
 
 LIGHT = ["plain", "mobilenet-v3", "mobilenet-v4"]
 
@@ -59,3 +60,11 @@ def test_exported_graph_matches_torch_at_another_size(name, tmp_path):
     expected = loop.predict(network, rgba)
     assert np.ptp(expected) > 0.01
     assert np.abs(Segmenter(tmp_path / "float.onnx", threads=1).predict(rgba) - expected).max() < 1e-3
+
+
+def test_directions_are_across_the_road_and_mark_a_crossing():
+    rows, columns = np.indices((128, 128))
+    upright, level, slanted = abs(columns - 66) < 4, abs(rows - 66) < 4, abs(rows - columns) < 5
+    masks = torch.tensor(np.array([upright, level, slanted, upright | level]), dtype=torch.float32)
+    expected = [[1, 0, 0], [-1, 0, 0], [0, -1, 0], [0, 0, 1]]
+    assert directions_of(masks)[..., 16, 16].numpy() == pytest.approx(np.array(expected), abs=0.05)

@@ -37,7 +37,7 @@ class Deployed(nn.Module):
 
     def forward(self, channels: Tensor) -> tuple[Tensor, ...]:
         """From (batch, rows, columns, channels) to the outputs that docs/formats.md describes."""
-        road_logits, width = self.network(channels.permute(0, 3, 1, 2).float())
+        road_logits, width, _ = self.network(channels.permute(0, 3, 1, 2).float())
         if "width" not in self.outputs:
             return (road_logits.sigmoid(),)
         return road_logits.sigmoid(), width[:, :2].exp() * torch.tensor([USUAL_WIDTH_PX, 1]).view(2, 1, 1)

@@ -22,7 +22,9 @@ class Outputs(NamedTuple):
 
     road_logits: Tensor
     # At `WIDTH_STRIDE_PX`: the logarithms of the relative width, and of that logarithm's expected error.
-    width: Tensor | None
+    width: Tensor | None = None
+    # At the same stride, and only to learn from: see `directions_of`.
+    direction: Tensor | None = None
 
 
 def conv_block(inputs: int, outputs: int, size: int = 3, *, stride: int = 1, dilation: int = 1) -> nn.Sequential:

@@ -24,14 +24,16 @@ class LightNet(nn.Module):
         self.quarter = conv_block(32, 32)
         self.head = nn.Sequential(nn.Conv2d(32, 16, 3, padding=1), nn.PixelShuffle(4))
         self.width = nn.Conv2d(32, 2, 3, padding=1)
+        self.direction = nn.Conv2d(32, 3, 3, padding=1)
+        nn.init.zeros_(self.direction.weight)  # so that a trained network is not jolted by it
         self.double_size = nn.Upsample(scale_factor=2)
 
     def forward(self, channels: Tensor) -> Outputs:
-        """Road logits and widths."""
+        """Road logits and widths, and directions while training."""
         quarter, eighth, sixteenth = self.encoder(channels)
         features = self.eighth(self.double_size(self.context(sixteenth)) + self.skip_eighth(eighth))
         features = self.quarter(self.double_size(features) + self.skip_quarter(quarter))
-        return Outputs(self.head(features), self.width(features))
+        return Outputs(self.head(features), self.width(features), self.direction(features) if self.training else None)
 
 
 def plain(*, pretrained: bool) -> nn.Module:

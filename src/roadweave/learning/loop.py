@@ -19,7 +19,7 @@ from roadweave.learning import validation
 from roadweave.learning.checkpoint import Checkpoint, Clock
 from roadweave.learning.crops import CropSampler
 from roadweave.learning.feeding import Draws, batches
-from roadweave.learning.optimiser import Optimiser, bce_dice, width_loss
+from roadweave.learning.optimiser import Optimiser, bce_dice, direction_loss, width_loss
 from roadweave.learning.tiles import Tile
 from roadweave.work import progress_bar
 
@@ -84,7 +84,10 @@ def fit(
             channels, road, known, width_px = (layer.to(device) for layer in next(fed))
             with torch.autocast(device.type, torch.bfloat16, enabled=half):
                 outputs = network.train()(channels.to(torch.bfloat16 if half else torch.float32).permute(0, 3, 1, 2))
-            loss = bce_dice(outputs.road_logits[:, 0].float(), road / 255, known / 255)
+            road, known = road / 255, known / 255
+            loss = bce_dice(outputs.road_logits[:, 0].float(), road, known)
+            if outputs.direction is not None:
+                loss += direction_loss(outputs.direction, road, known)
             if outputs.width is not None:
                 loss += width_loss(outputs.width, width_px)
             optimiser.step(loss, clock.seconds / schedule.seconds)

@@ -2,11 +2,14 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d
 
+from roadweave.inference.channels import WIDTH_STRIDE_PX
 from roadweave.learning.layers import USUAL_WIDTH_PX
 
 # Small, so that measuring roads takes little from finding them.
 WIDTH_WEIGHT = 0.03
+DIRECTION_WEIGHT = 0.5
 
 
 def bce_dice(logits: Tensor, target: Tensor, valid: Tensor) -> Tensor:
@@ -26,6 +29,24 @@ def width_loss(estimate: Tensor, width_px: Tensor) -> Tensor:
     error = (ratio - (width_px.where(is_known, 1) / USUAL_WIDTH_PX).log()).abs()
     spread = spread.clamp(min=-3)
     return WIDTH_WEIGHT * ((error / spread.exp() + spread) * is_known).sum() / is_known.sum().clamp(min=100)
+
+
+def directions_of(road: Tensor) -> Tensor:
+    """From masks' edges: the cosine and sine of twice the angle across the road, and how far those disagree nearby.
+
+    The last is near 0 along a road, and near 1 at a crossing.
+    """
+    down, right = torch.gradient(avg_pool2d(road[:, None], 3, 1, 1, count_include_pad=False), dim=(2, 3))
+    products = torch.cat([right**2 - down**2, 2 * right * down, right**2 + down**2], 1)
+    products = avg_pool2d(avg_pool2d(products, WIDTH_STRIDE_PX), 5, 1, 2)
+    direction = products[:, :2] / (products[:, 2:] + 2.5e-5)
+    return torch.cat([direction, 1 - direction.norm(dim=1, keepdim=True)], 1)
+
+
+def direction_loss(estimate: Tensor, road: Tensor, valid: Tensor) -> Tensor:
+    """The squared error of `directions_of` on the roads. Knowing which way a road runs helps to carry it over gaps."""
+    weight = avg_pool2d((road * valid)[:, None], WIDTH_STRIDE_PX)
+    return DIRECTION_WEIGHT * ((estimate.float() - directions_of(road)).square() * weight).sum() / (weight.sum() + 1)
 
 
 def rate_share(progress: float) -> float:

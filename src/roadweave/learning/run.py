@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 PEAK_RATE = 2e-3
 FINE_TUNING_RATE = 5e-4
+SIDE_HEADS = ("width.", "direction.")
 
 
 def run(plan: Plan) -> Model:
@@ -82,9 +83,9 @@ def _starting_network(architecture: str, start: Model | None) -> nn.Module:
     if start:
         try:
             weights = load_file(start.folder / WEIGHTS)
-            if "width" not in start.manifest.outputs:
-                weights |= {name: value for name, value in network.state_dict().items() if name.startswith("width.")}
-            network.load_state_dict(weights)
+            # A head that the starting model lacks begins afresh.
+            heads = {name: value for name, value in network.state_dict().items() if name.startswith(SIDE_HEADS)}
+            network.load_state_dict(heads | weights)
         except (OSError, RuntimeError, SafetensorError) as error:
             raise InputError(f"{start.folder / WEIGHTS} is missing or damaged; copy the whole folder again.") from error
     return network
