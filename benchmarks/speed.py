@@ -58,6 +58,7 @@ def write_inputs(data: Path, folder: Path) -> None:
 def list_runs(data: Path, folder: Path, scratch: Path) -> list[Run]:
     """The table's rows. Those whose name has "36 km²" and `extract` are set against the yardstick."""
     large, city, tile = (folder / "36.tif",), data / "metrics/city", max(data.glob("scenes/massachusetts_*"))
+    athens = data / "gps/athens_large/traces.csv"
     bay, pair = data / "scenes/san_francisco_potrero", ("proposal.parquet", "truth.parquet")
     return [
         Run("`extract`, 36 km²", "extract", large),
@@ -67,7 +68,7 @@ def list_runs(data: Path, folder: Path, scratch: Path) -> list[Run]:
         Run("`extract`, 36 km² in degrees", "extract", (folder / "degrees.tif",)),
         Run("`extract`, one 1,500 px tile", "extract", (tile / "image.tif",)),
         Run("Traces: Chicago, 118,000 fixes", "extract", (), {"gps": data / "gps/chicago/traces.csv"}),
-        Run("Traces: Athens, 72,000 fixes over 150 km", "extract", (), {"gps": data / "gps/athens_large/traces.csv"}),
+        Run("Traces: Athens, 72,000 fixes over 150 km", "extract", (), {"gps": athens}, False),
         Run("Traces: 10 million fixes", "extract", (), {"gps": folder / "fleet.csv"}, False),
         Run("Both: San Francisco", "extract", (bay / "image.tif",), {"gps": bay / "traces_simulated.csv"}),
         Run("Both: a tenth of Rome's size", "extract", (folder / "tenth.tif",), {"gps": folder / "tenth.csv"}, False),

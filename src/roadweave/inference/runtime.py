@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 
 PRECISIONS = ("auto", "float", "int8")
 QUALITIES = ("fast", "best")
-# int8 was measured to be faster only on CPUs with these instructions.
-INT8_FEATURES = {"AVX512VNNI", "AVX_VNNI"}
+# int8 was measured to be faster on CPUs with these instructions, with VNNI or without.
+INT8_FEATURES = {"AVX2"}
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
 # Full float32, as on a CPU; and no search for the best kernel, which would be repeated for each shape of window.
