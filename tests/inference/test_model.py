@@ -4,13 +4,13 @@ import shutil
 import pytest
 
 import roadweave
-from roadweave.inference.model import DEFAULT_FOLDER, hash_files
+from roadweave.inference.model import hash_files
 
 
 def test_shipped_model_is_small_whole_and_names_no_path():
-    files = list(DEFAULT_FOLDER.iterdir())
+    files = list(roadweave.Model.open().folder.iterdir())
     assert sum(path.stat().st_size for path in files) < 25e6
-    assert roadweave.Model.open().manifest.sha256 == hash_files(DEFAULT_FOLDER)
+    assert roadweave.Model.open().manifest.sha256 == hash_files(roadweave.Model.open().folder)
     assert not any(b"site-packages" in path.read_bytes() or b".py" + b'", line' in path.read_bytes() for path in files)
 
 
@@ -26,7 +26,7 @@ def test_shipped_model_is_small_whole_and_names_no_path():
     ],
 )
 def test_damaged_or_later_model_is_refused(town_image, tmp_path, change, message):
-    manifest = shutil.copytree(DEFAULT_FOLDER, tmp_path / "model") / "model.json"
+    manifest = shutil.copytree(roadweave.Model.open().folder, tmp_path / "model") / "model.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
     with pytest.raises(roadweave.InputError, match=message):
         roadweave.extract(town_image, model=tmp_path / "model")

@@ -7,6 +7,7 @@ from roadweave.inference.runtime import Segmenter
 from roadweave.learning import export, loop
 from roadweave.learning.architectures import ARCHITECTURES
 from roadweave.learning.layers import Stem
+from roadweave.learning.muon import Muon
 from roadweave.learning.optimiser import directions_of
 
 LIGHT = ["plain", "mobilenet-v3", "mobilenet-v4"]
@@ -68,3 +69,16 @@ def test_directions_are_across_the_road_and_mark_a_crossing():
     masks = torch.tensor(np.array([upright, level, slanted, upright | level]), dtype=torch.float32)
     expected = [[1, 0, 0], [-1, 0, 0], [0, -1, 0], [0, 0, 1]]
     assert directions_of(masks)[..., 16, 16].numpy() == pytest.approx(np.array(expected), abs=0.05)
+
+
+@pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
+def test_muon_steps_as_torchs_own_does(shape):
+    torch.manual_seed(0)
+    ours, theirs = torch.ones(shape), torch.ones(shape)
+    optimisers = Muon([ours], 0.05), torch.optim.Muon([theirs], weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
+    for _ in range(5):
+        ours.grad = theirs.grad = torch.randn(shape)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = 0.1
+            optimiser.step()
+    assert (ours - theirs).norm() < 0.03 * (theirs - 1).norm()

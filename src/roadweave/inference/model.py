@@ -8,12 +8,15 @@ from typing import Any, Literal
 
 from roadweave.errors import InputError
 from roadweave.inference.channels import CHANNELS, STRIDE_PX
+from roadweave.inference.covers import CHANGE_CHANNELS
 from roadweave.outputs import StrPath
 
 FORMAT_VERSION = 1
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
-DEFAULT_FOLDER = Path(__file__).parents[1] / "models" / "default"
+SHIPPED = Path(__file__).parents[1] / "models"
+# For each kind of model: its shipped folder, the role of its graphs, and its input channels.
+KINDS = {"segmenter": ("default", "road", CHANNELS), "change": ("change", "change", CHANGE_CHANNELS)}
 NORMALISATION = (
     "bytes in (batch, rows, columns, channels); the graph subtracts ImageNet's mean and divides by its spread"
 )
@@ -57,29 +60,33 @@ class Model:
     manifest: Manifest
 
     @classmethod
-    def open(cls, source: "StrPath | Model" = "default") -> "Model":
-        """Open a folder, or the shipped model by the name `default`."""
+    def open(cls, source: "StrPath | Model" = "default", kind: str = "segmenter") -> "Model":
+        """Open a folder, or the shipped model of a kind by the name `default`."""
         if isinstance(source, Model):
             return source
-        folder = DEFAULT_FOLDER if source == "default" else Path(source)
+        shipped, role, channels = KINDS[kind]
+        folder = SHIPPED / shipped if source == "default" else Path(source)
         if not (folder / MANIFEST).is_file():
             raise InputError(f"{folder} holds no {MANIFEST}; name a folder that `roadweave train` wrote.")
         try:
             fields = json.loads((folder / MANIFEST).read_bytes())
             if fields["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{folder} was written by a newer release; upgrade roadweave.")
+            if fields["kind"] in KINDS.keys() - {kind}:
+                raise InputError(f"{folder} is a {fields['kind']} model, not a {kind} model; name another folder.")
             known = {name: ({"calibration": {}} | fields)[name] for name in Manifest.__annotations__}
             manifest = replace(Manifest(**known), halo_px=int(known["halo_px"]))
-            files = [manifest.graphs["road"]["float"], *manifest.graphs["road"].values()]
+            files = [manifest.graphs[role]["float"], *manifest.graphs[role].values()]
             usable = (
                 0.05 <= manifest.pixel_size_m <= 10
                 and manifest.halo_px in range(0, 2049, STRIDE_PX)
-                and 0 < manifest.thresholds["road"] < 1
+                and (kind != "segmenter" or 0 < manifest.thresholds["road"] < 1)
                 and (manifest.trace_feature_version is None or 0 < manifest.thresholds["road_from_traces"] < 1)
                 and all(
                     abs(weights[name]) < 1000 for weights in dict(manifest.calibration).values() for name in EVIDENCE
                 )
-                and tuple(manifest.input_channels) == CHANNELS
+                and manifest.kind == kind
+                and tuple(manifest.input_channels) == channels
                 and all((folder / name).is_file() for name in files)
             )
         except (ValueError, KeyError, TypeError, OverflowError):
@@ -92,6 +99,12 @@ class Model:
     def name(self) -> str:
         """The folder's name alone."""
         return self.folder.resolve().name
+
+    @property
+    def graphs(self) -> dict[str, Path]:
+        """Its graph's files by precision."""
+        role = KINDS[self.manifest.kind][1]
+        return {precision: self.folder / name for precision, name in self.manifest.graphs[role].items()}
 
     def summary(self) -> str:
         """Training time and held-out scores, in a line."""

@@ -54,7 +54,7 @@ def has_cuda() -> bool:
 def choose_precision(model: Model, precision: str) -> str:
     """Resolve `auto` by the hardware rather than by timing, so that one machine always gives one result."""
     require_choice("--precision", precision, PRECISIONS)
-    has_int8 = "int8" in model.manifest.graphs["road"]
+    has_int8 = "int8" in model.graphs
     if precision == "int8" and not has_int8:
         raise InputError(f"{model.folder} has no int8 graph; pass --precision float.")
     if precision == "auto":

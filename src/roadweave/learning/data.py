@@ -87,7 +87,7 @@ def load_data(plan: Plan) -> tuple[CropSampler, list[Tile]]:
 def _judge(start: Model | None) -> validation.Predictor:
     """The model that tells where a map lies, and what it may lack."""
     model = start or Model.open()
-    return Segmenter(model.folder / model.manifest.graphs["road"]["float"], threads=usable_cores()).predict
+    return Segmenter(model.graphs["float"], threads=usable_cores()).predict
 
 
 def _driven_maps(traces: TracePlan, pixel_size_m: float) -> list[DrivenMap]:

@@ -20,16 +20,22 @@ from roadweave.inference.channels import CHANNELS, STRIDE_PX
 from roadweave.learning.layers import USUAL_WIDTH_PX, Stem
 
 
+def folded(network: nn.Module) -> nn.Module:
+    """A copy on the CPU whose stem is a plain convolution."""
+    network = copy.deepcopy(network).cpu()
+    for name, module in list(network.named_modules()):
+        if isinstance(module, Stem):
+            network.set_submodule(name, module.folded())
+    return network
+
+
 class Deployed(nn.Module):
     """A network as `extract` calls it: bytes in; probability, and perhaps width, out."""
 
     def __init__(self, network: nn.Module, outputs: Sequence[str]) -> None:
         super().__init__()
         self.outputs = outputs
-        self.network = copy.deepcopy(network).cpu()
-        for name, module in list(self.network.named_modules()):
-            if isinstance(module, Stem):
-                self.network.set_submodule(name, module.folded())
+        self.network = folded(network)
         # onnxruntime's quick int8 convolution needs 16 outputs.
         if isinstance(width := getattr(self.network, "width", None), nn.Conv2d):
             for name, values in list(width.named_parameters()):
@@ -63,12 +69,17 @@ def write_weights(network: nn.Module, path: Path) -> None:
 
 
 def write_float_graph(network: nn.Module, outputs: Sequence[str], path: Path) -> None:
+    """Export a segmenter."""
+    write_graph(Deployed(network, outputs), outputs, path)
+
+
+def write_graph(deployed: nn.Module, outputs: Sequence[str], path: Path) -> None:
     """Export for any batch, and any size that is a multiple of the stride."""
     example = torch.zeros(2, 4 * STRIDE_PX, 6 * STRIDE_PX, len(CHANNELS), dtype=torch.uint8)
     free = torch.export.Dim.DYNAMIC
     with _quietly():
         program = torch.onnx.export(
-            Deployed(network, outputs).eval(),
+            deployed.eval(),
             (example,),
             input_names=["channels"],
             output_names=outputs,

@@ -5,14 +5,15 @@ from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import count
+from typing import Protocol
 
 import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from roadweave.learning.crops import CropSampler
 from roadweave.work import map_in_order, usable_cores
 
 DRAWN_CROPS = 16
@@ -29,11 +30,18 @@ Batch = list[Tensor]
 Batches = Generator[Batch, None, None]
 
 
+class Sampler(Protocol):
+    """A source of training crops."""
+
+    def batch(self, count: int, rng: np.random.Generator) -> tuple[NDArray[np.generic], ...]:
+        """The input channels and then the targets, each starting with (count, rows, columns)."""
+
+
 @dataclass(frozen=True)
 class Draws(Dataset[Batch]):
     """A sampler's crops, a few for each number."""
 
-    sampler: CropSampler
+    sampler: Sampler
     seed: int
 
     def __getitem__(self, index: int) -> Batch:
@@ -41,7 +49,7 @@ class Draws(Dataset[Batch]):
 
 
 def batches(draws: Draws, crops_done: int, device: torch.device, *, spare_cores: bool) -> Batches:
-    """Batches without end, with the fields of `Crops`. With `spare_cores`, torch leaves cores free for drawing them."""
+    """The sampler's batches, without end. With `spare_cores`, torch leaves cores free for drawing them."""
     first = crops_done // DRAWN_CROPS
     if device.type != "cuda":
         return _on_threads(draws, first, spare_cores=spare_cores)

@@ -37,13 +37,18 @@ class LightNet(nn.Module):
 
 
 def plain(*, pretrained: bool) -> nn.Module:
-    """Narrow 3 x 3 convolutions; there are no pretrained weights."""
+    """There are no pretrained weights."""
+    return LightNet(plain_encoder(), (32, 64, 96))
+
+
+def plain_encoder() -> nn.Module:
+    """Narrow 3 x 3 convolutions."""
     stem = conv_block(3, 16, stride=2)
     stem[0] = Stem(nn.Conv2d(3, 16, 3, 2, 1))
     quarter = nn.Sequential(stem, conv_block(16, 32, stride=2), Residual(conv_block(32, 32)))
     eighth = nn.Sequential(conv_block(32, 64, stride=2), Residual(conv_block(64, 64)))
     sixteenth = nn.Sequential(conv_block(64, 96, stride=2), Residual(conv_block(96, 96), conv_block(96, 96)))
-    return LightNet(Stages([quarter, eighth, sixteenth]), (32, 64, 96))
+    return Stages([quarter, eighth, sixteenth])
 
 
 def mobilenet_v4(*, pretrained: bool) -> nn.Module:

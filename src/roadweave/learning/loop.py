@@ -1,10 +1,9 @@
 """The training loop, which runs by the clock rather than by epochs."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from time import monotonic
 
 import numpy as np
@@ -15,12 +14,9 @@ from torch.backends import cudnn
 
 from roadweave.inference.channels import stack_channels
 from roadweave.inference.model import describe_scores
-from roadweave.learning import validation
 from roadweave.learning.checkpoint import Checkpoint, Clock
-from roadweave.learning.crops import CropSampler
-from roadweave.learning.feeding import Draws, batches
-from roadweave.learning.optimiser import Optimiser, bce_dice, direction_loss, width_loss
-from roadweave.learning.tiles import Tile
+from roadweave.learning.feeding import Draws, Sampler, batches
+from roadweave.learning.optimiser import Optimiser
 from roadweave.work import progress_bar
 
 log = logging.getLogger(__name__)
@@ -40,6 +36,15 @@ class Schedule:
     seed: int
     # Whether torch must leave cores free for drawing crops.
     spare_cores: bool
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a network learns from, the loss of its outputs given a batch's targets, and its held-out F1 scores."""
+
+    sampler: Sampler
+    loss: Callable[..., torch.Tensor]
+    validate: Callable[[], dict[str, float]]
 
 
 def best_device() -> torch.device:
@@ -63,9 +68,7 @@ def predict(
     return np.asarray(logits[0, 0, : rgba.shape[0], : rgba.shape[1]].sigmoid().cpu())
 
 
-def fit(
-    network: nn.Module, sampler: CropSampler, held_out: Sequence[Tile], schedule: Schedule, checkpoint: Checkpoint
-) -> Clock:
+def fit(network: nn.Module, lesson: Lesson, schedule: Schedule, checkpoint: Checkpoint) -> Clock:
     """Train in place until the time is up, going on from the checkpoint if it has a state."""
     device = best_device()
     network.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -73,7 +76,7 @@ def fit(
     clock = checkpoint.restore(network, optimiser)
     half = _has_fast_bfloat16(device)
     log.info("Training on the %s in %s.", device.type.upper(), "bfloat16" if half else "float32")
-    fed = batches(Draws(sampler, schedule.seed), clock.crops, device, spare_cores=schedule.spare_cores)
+    fed = batches(Draws(lesson.sampler, schedule.seed), clock.crops, device, spare_cores=schedule.spare_cores)
     with (
         progress_bar("Training", schedule.seconds, min(clock.seconds, schedule.seconds)) as bar,
         closing(fed),
@@ -81,19 +84,14 @@ def fit(
     ):
         while clock.seconds < schedule.seconds:
             before_s, started = clock.seconds, monotonic()
-            channels, road, known, width_px = (layer.to(device) for layer in next(fed))
+            channels, *targets = (layer.to(device) for layer in next(fed))
             with torch.autocast(device.type, torch.bfloat16, enabled=half):
                 outputs = network.train()(channels.to(torch.bfloat16 if half else torch.float32).permute(0, 3, 1, 2))
-            road, known = road / 255, known / 255
-            loss = bce_dice(outputs.road_logits[:, 0].float(), road, known)
-            if outputs.direction is not None:
-                loss += direction_loss(outputs.direction, road, known)
-            if outputs.width is not None:
-                loss += width_loss(outputs.width, width_px)
+            loss = lesson.loss(outputs, *targets)
             optimiser.step(loss, clock.seconds / schedule.seconds)
-            if clock.crops // len(road) % SHOW_EVERY_STEPS == 0:
+            if clock.crops // len(channels) % SHOW_EVERY_STEPS == 0:
                 bar.set_postfix_str(f"loss {loss.item():.3f}, {clock.crops:,} crops", refresh=False)
-            clock.crops += len(road)
+            clock.crops += len(channels)
             clock.seconds += min(monotonic() - started, CHECKPOINT_EVERY_S)  # a laptop's sleep is not training
             bar.update(min(clock.seconds, schedule.seconds) - before_s)
             if (
@@ -102,6 +100,6 @@ def fit(
             ):
                 checkpoint.save(network, optimiser, clock)
             if before_s // VALIDATE_EVERY_S < clock.seconds // VALIDATE_EVERY_S and clock.seconds < schedule.seconds:
-                scores = validation.pixel_f1(partial(predict, network), held_out)
+                scores = lesson.validate()
                 log.info("After %.0f minutes, held-out pixel F1: %s.", clock.seconds / 60, describe_scores(scores))
     return clock

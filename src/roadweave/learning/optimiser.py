@@ -5,7 +5,8 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d
 
 from roadweave.inference.channels import WIDTH_STRIDE_PX
-from roadweave.learning.layers import USUAL_WIDTH_PX
+from roadweave.learning.layers import USUAL_WIDTH_PX, Outputs
+from roadweave.learning.muon import Muon
 
 # Small, so that measuring roads takes little from finding them.
 WIDTH_WEIGHT = 0.03
@@ -49,6 +50,17 @@ def direction_loss(estimate: Tensor, road: Tensor, valid: Tensor) -> Tensor:
     return DIRECTION_WEIGHT * ((estimate.float() - directions_of(road)).square() * weight).sum() / (weight.sum() + 1)
 
 
+def road_loss(outputs: Outputs, road: Tensor, known: Tensor, width_px: Tensor) -> Tensor:
+    """A segmenter's whole loss on a batch of `Crops`."""
+    road, known = road / 255, known / 255
+    loss = bce_dice(outputs.road_logits[:, 0].float(), road, known)
+    if outputs.direction is not None:
+        loss += direction_loss(outputs.direction, road, known)
+    if outputs.width is not None:
+        loss += width_loss(outputs.width, width_px)
+    return loss
+
+
 def rate_share(progress: float) -> float:
     """The share of the peak learning rate at a share of the time: a short rise, then a fall to zero."""
     return max(0.0, min(progress / 0.02 + 0.02, 1.0, (1 - progress) / 0.7))
@@ -70,7 +82,7 @@ class Optimiser:
         rest = [parameter for parameter in network.parameters() if id(parameter) not in taken]
         self.parts: list[torch.optim.Optimizer] = [
             torch.optim.AdamW(rest, weight_decay=0.01, fused=True),
-            torch.optim.Muon(self.matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+            Muon(self.matrices, weight_decay=0.05),
         ]
 
     def step(self, loss: Tensor, progress: float) -> None:

@@ -16,6 +16,7 @@ from roadweave.learning.architectures import ARCHITECTURES, DEFAULT_ARCHITECTURE
 from roadweave.learning.checkpoint import Checkpoint
 from roadweave.learning.crops import CropSampler
 from roadweave.learning.data import load_data
+from roadweave.learning.optimiser import road_loss
 from roadweave.learning.plan import Plan
 from roadweave.learning.publishing import Trained, write_model
 from roadweave.outputs import staged
@@ -36,7 +37,8 @@ def run(plan: Plan) -> Model:
     path = plan.output.resolve()
     checkpoint = Checkpoint(path.with_name(f"{path.name}.checkpoint"), _run_id(plan, architecture, sampler))
     checkpoint.check(overwrite=plan.overwrite)
-    before = validation.pixel_f1(partial(loop.predict, network), held_out) if plan.start else None
+    lesson = loop.Lesson(sampler, road_loss, partial(validation.pixel_f1, partial(loop.predict, network), held_out))
+    before = lesson.validate() if plan.start else None
     # Trace maps that the starting model has not met take as bold a rate as a new network does.
     is_familiar = plan.start and (
         not plan.traces or plan.traces.features.version == plan.start.manifest.trace_feature_version
@@ -45,7 +47,7 @@ def run(plan: Plan) -> Model:
     # Beside the lightest network, simulating crops takes half as long as learning from them.
     is_drawing_slow = architecture == DEFAULT_ARCHITECTURE and bool(plan.layouts or plan.traces)
     schedule = loop.Schedule(plan.minutes * 60, rate, plan.seed, is_drawing_slow)
-    clock = loop.fit(network, sampler, held_out, schedule, checkpoint)
+    clock = loop.fit(network, lesson, schedule, checkpoint)
     record = {
         "data": [folder.resolve().name for folder in plan.folders],
         "layouts": plan.layouts.resolve().name if plan.layouts else None,
