@@ -20,11 +20,14 @@ SHARES = {"massachusetts": 0.43, "massachusetts_crops": 0.45, "dubai": 0.12}
 HELD_OUT = ("dubai/tile2_*", "dubai/tile5_*")
 # Of Athens, as west, south, east and north: the ground that is measured on, with a margin, and the validation ground.
 ATHENS_LEFT_OUT = shapely.box(23.785, 38.061, 23.84, 38.114) | shapely.box(23.848, 37, 25, 39)
-TERMS = (
+IMAGERY_TERMS = (
     "Massachusetts Roads (Mnih 2013): public MassGIS imagery and OpenStreetMap contributors' roads (ODbL), "
     "with seven masks recovered from overlays by Lian and Huang 2022; no licence text for the set was found. "
-    "Dubai (Humans in the Loop, with MBRSC imagery): published as open access; text not verified. "
-    "Athens traces (Ahmed, Karagiorgou, Pfoser and Wenk 2015) and OpenStreetMap contributors' roads: ODbL."
+    "Dubai (Humans in the Loop, with MBRSC imagery): published as open access; text not verified."
+)
+TERMS = (
+    f"{IMAGERY_TERMS} Athens traces (Ahmed, Karagiorgou, Pfoser and Wenk 2015) "
+    "and OpenStreetMap contributors' roads: ODbL."
 )
 
 

@@ -1,7 +1,8 @@
 """The frozen plan for some imagery, and the picture in any window of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from roadweave.imagery.files import RasterFile, RasterSource, open_rasters
 from roadweave.imagery.layer import Layer
 from roadweave.imagery.mosaic import Mosaic, lay_out
 from roadweave.imagery.placement import Placement, place
-from roadweave.imagery.stretch import Stretch, fit_stretches
+from roadweave.imagery.stretch import Stretch, sample_colours
 
 COARSEST_IMAGERY_M = 2.5
 
@@ -26,9 +27,14 @@ class Scene:
     stretches: Mapping[str, Stretch]
 
     @classmethod
-    def of(cls, mosaic: Mosaic) -> "Scene":
-        """Settle a mosaic's stretch."""
-        return cls(mosaic, fit_stretches(mosaic))
+    def of(
+        cls,
+        mosaic: Mosaic,
+        samples: Mapping[str, NDArray[Any]] | None = None,
+        fit: Callable[[NDArray[Any]], Stretch] = Stretch.of_samples,
+    ) -> "Scene":
+        """Settle a mosaic's stretch, from its `sample_colours` if those are at hand."""
+        return cls(mosaic, {dtype: fit(seen) for dtype, seen in (samples or sample_colours(mosaic)).items()})
 
     def read(self, window: Window) -> NDArray[np.uint8]:
         """Stretched colours and validity as (rows, columns, 4); a pure function of the plan and the window."""
@@ -66,11 +72,17 @@ def open_scenes(
     crs: str | None = None,
 ) -> list[Scene]:
     """Open, check and plan imagery, to be read at `working_pixel_m`."""
-    layers = [
+    return plan_scenes(open_layers(imagery, pixel_size_m, bands, crs), working_pixel_m, area)
+
+
+def open_layers(
+    imagery: RasterSource, pixel_size_m: float | None, bands: Sequence[int] | None, crs: str | None
+) -> list[Layer]:
+    """Open and check imagery."""
+    return [
         imagery_layer(file, place(file, pixel_size_m=pixel_size_m, crs=crs, coarsest_m=COARSEST_IMAGERY_M), bands)
         for file in open_rasters(imagery)
     ]
-    return plan_scenes(layers, working_pixel_m, area)
 
 
 def plan_scenes(layers: Sequence[Layer], pixel_size_m: float, area: Area | None = None) -> list[Scene]:

@@ -27,6 +27,11 @@ USUAL_MEDIAN = (0.39, 0.52)
 GAMMA_LIMITS = (0.5, 1.25)
 # Darker pixels are water or shadow, and brighter ones cloud.
 LAND_BRIGHTNESS = (0.05, 0.95)
+# `keeping_hue` takes this share of the darkest value for haze, and brings the land's median to this brightness.
+HAZE_SHARE = 0.6
+PLAIN_MEDIAN = 0.33
+# The bands of cloud differ by less than this share of its brightness.
+MAX_CLOUD_TINT = 0.12
 SAMPLE_WINDOW_PX = 256
 SAMPLE_WINDOWS = 36
 MAX_SAMPLE_CELLS = 20_000
@@ -60,6 +65,19 @@ class Stretch:
         median = np.median(land) if len(land) else USUAL_MEDIAN[0]
         gamma = np.clip(np.log(np.clip(median, *USUAL_MEDIAN)) / np.log(median), *GAMMA_LIMITS)
         return cls(tuple(low.tolist()), tuple(high.tolist()), float(gamma))
+
+    @classmethod
+    def keeping_hue(cls, samples: NDArray[Any]) -> "Stretch":
+        """As `of_samples`, with one gain for all bands. Gains of their own would bleach a wide flood into cloud."""
+        values, around = samples[:, 0].astype(np.float32), samples[:, 1]
+        darkest = np.percentile(values, PERCENTILES[0], axis=0)
+        low = np.minimum(darkest, HAZE_SHARE * darkest)
+        brightness = (values - low).mean(1)
+        is_smooth = np.abs(values - around).mean(1) < MIN_GROUND_TEXTURE / 2 * brightness
+        is_grey = np.ptp(values - low, axis=1) < MAX_CLOUD_TINT * brightness
+        land = brightness[~(is_smooth & is_grey)]
+        white = np.median(land) / PLAIN_MEDIAN if len(land) > 0.02 * len(values) else np.median(brightness)
+        return cls(tuple(low.tolist()), tuple((low + max(float(white), 1e-9)).tolist()), 1.0)
 
     def to_rgba(self, values: NDArray[Any]) -> NDArray[np.uint8]:
         """Stretch (rows, columns, 1 or 3) values into opaque colours."""
@@ -99,10 +117,10 @@ def _sampled(mosaic: Mosaic, dtypes: set[str], window: Window) -> list[tuple[str
     return parts
 
 
-def fit_stretches(mosaic: Mosaic) -> dict[str, Stretch]:
-    """A stretch for each data type that has observed pixels, from windows spread over the scene.
+def sample_colours(mosaic: Mosaic) -> dict[str, NDArray[Any]]:
+    """Samples to fit a stretch to, for each data type that has observed pixels, from windows spread over the scene.
 
-    The samples are fixed to the grid, so they do not depend on how the scene is cut into files.
+    They are fixed to the grid, so they do not depend on how the scene is cut into files.
     """
     windows = _shuffled_windows(mosaic)
     samples: dict[str, list[NDArray[Any]]] = defaultdict(list)
@@ -114,4 +132,4 @@ def fit_stretches(mosaic: Mosaic) -> dict[str, Stretch]:
         unsettled = {dtype for dtype in unsettled if sum(map(len, samples[dtype])) < ENOUGH_SAMPLES}
         if not unsettled:
             break
-    return {dtype: Stretch.of_samples(np.vstack(seen)) for dtype, seen in samples.items() if sum(map(len, seen))}
+    return {dtype: np.vstack(seen) for dtype, seen in samples.items() if sum(map(len, seen))}

@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 
 from roadweave.simulation.chance import between, shade_of
-from roadweave.simulation.sheet import SIZE_M
 from roadweave.simulation.texture import Pixels, blend, distance_px, rough_noise, smooth_noise, tinted
 
 LEAVES = [(45, 78, 45), (62, 95, 50), (38, 60, 42), (85, 110, 58), (70, 78, 52), (52, 85, 62)]
@@ -15,12 +14,13 @@ def grow_trees(
 ) -> tuple[Pixels, Pixels]:
     """Plant a tree on each pixel by its chance; returns the picture and the heights with them."""
     from_trunk_m = distance_px(rng.random(chance.shape, dtype=np.float32) < chance)
-    leafy = smooth_noise(SIZE_M, 2, rng)
-    radius_m = crown_m * (1 + 0.25 * smooth_noise(SIZE_M, 4 * crown_m, rng)) + between(0.1, 0.8, rng) * leafy
+    size_px = len(picture)
+    leafy = smooth_noise(size_px, 2, rng)
+    radius_m = crown_m * (1 + 0.25 * smooth_noise(size_px, 4 * crown_m, rng)) + between(0.1, 0.8, rng) * leafy
     inside_m = np.clip(radius_m - from_trunk_m, 0, None)
     opacity = np.minimum(inside_m, 1) * np.float32(rng.uniform(0.8, 1))
     dome_m = np.sqrt(inside_m * (radius_m + from_trunk_m).clip(0, 50))
-    texture = 1 + 0.1 * leafy + between(0.04, 0.2, rng) * rough_noise(SIZE_M, rng)
+    texture = 1 + 0.1 * leafy + between(0.04, 0.2, rng) * rough_noise(size_px, rng)
     crowns = tinted(texture, shade_of(LEAVES, rng))
     return blend(picture, crowns, opacity), np.maximum(height_m, dome_m + opacity * crown_m * rng.uniform(0.3, 1.5))
 

@@ -31,6 +31,9 @@ class Landscape:
     rgb: Pixels
     road: NDArray[np.uint8]
     width_m: Pixels
+    # Of roofs, decks and crowns, and where it is a crown.
+    height_m: Pixels
+    leafy: NDArray[np.bool_]
 
 
 def draw_landscape(
@@ -80,15 +83,17 @@ def draw_landscape(
     planted *= (clear_m > 0.3 * crown_m) & (height_m < 1)
     if highways:
         planted *= _strips(highways, highways[-1].width_m + 3 * crown_m) == 0
-    picture, height_m = grow_trees(picture, height_m, planted, crown_m, rng)
-    return Landscape(in_sunlight(picture, height_m, rng), np.maximum(label, real_road), _widths(roads))
+    picture, top_m = grow_trees(picture, height_m, planted, crown_m, rng)
+    lit = in_sunlight(picture, top_m, rng)
+    return Landscape(lit, np.maximum(label, real_road), _widths(roads), top_m, top_m > height_m + 1.5)
 
 
 def draw_viaduct(picture: Pixels, road: NDArray[np.uint8], rng: np.random.Generator) -> Landscape:
     """An elevated highway over a real picture, whose labelled roads pass under it."""
     highways = plans.with_highway([], rng, elevated=True)
-    picture = in_sunlight(paint_paving(picture, highways, 0, rng), _deck_heights(highways), rng)
-    return Landscape(picture, np.maximum(_strips(highways, LABEL_WIDTH_M), road), _widths(highways))
+    height_m, label = _deck_heights(highways), np.maximum(_strips(highways, LABEL_WIDTH_M), road)
+    picture = in_sunlight(paint_paving(picture, highways, 0, rng), height_m, rng)
+    return Landscape(picture, label, _widths(highways), height_m, np.zeros(road.shape, bool))
 
 
 def _plan(kind: str, layout: Streets | None, rng: np.random.Generator) -> tuple[list[Road], District]:
