@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+import rasterio.features
 import rasterio.shutil
+import shapely
 from affine import Affine
 from pyproj import Transformer
 from rasterio.enums import Resampling
@@ -16,11 +18,15 @@ from rasterio.vrt import WarpedVRT
 
 from roadweave.geo.grid import Window, apply_affine
 from roadweave.simulation.streets import Streets, street_grid
+from roadweave.simulation.texture import smooth_noise
 from roadweave.simulation.traffic import Fleet, simulate
 
 CITY_M = 15_000
 INTERVAL_S = 15
 MIRRORED_TILES = (9, 8)
+DEPTH_CELL_M = 5
+# In each direction, 100 m apart, which makes 5,000 km.
+STREETS = 167
 
 
 def tiles_of(data: Path) -> list[Path]:
@@ -86,6 +92,43 @@ def write_fleet(path: Path, count: int) -> None:
     lon, lat = ((12.4, 41.8) + fixes.xy[:count] / (83_000, 111_100)).round(6).T
     table = pa.table({"taxi_id": vehicle, "timestamp": time_s, "lon": lon, "lat": lat})
     pyarrow.csv.write_csv(table.sort_by("timestamp"), path)
+
+
+def write_streets(path: Path) -> None:
+    """A simulated city of winding streets, with a tenth of its grid's links left out."""
+    rng, corners = np.random.default_rng(0), np.indices((STREETS, STREETS)).reshape(2, -1).T * 100.0
+    xy = np.vstack([corners[:, None] + np.linspace(0, 100, 5)[:, None] * step for step in np.eye(2)])
+    xy += 25 * np.sin(xy[..., ::-1] / 170) + (500_000, 4_650_000)
+    gpd.GeoSeries(shapely.linestrings(xy[rng.random(len(xy)) > 0.1]), crs=32619).to_crs(4326).to_file(path)
+
+
+def write_disaster(streets: Path, folder: Path) -> None:
+    """Over some streets: a simulated flood as depths and as their outline, places, and hubs."""
+    rng, roads = np.random.default_rng(0), gpd.read_file(streets)
+    roads = roads.to_crs(crs := roads.estimate_utm_crs())
+    west, south, east, north = roads.total_bounds
+    transform, size = (
+        Affine(DEPTH_CELL_M, 0, west, 0, -DEPTH_CELL_M, north),
+        int(max(east - west, north - south) / DEPTH_CELL_M) + 1,
+    )
+    depth = np.maximum(smooth_noise(size, 200, rng) + 0.3 * smooth_noise(size, 15, rng) - 0.6, 0)
+    with rasterio.open(folder / "depth.tif", "w", "COG", size, size, 1, crs, transform, "float32") as file:
+        file.write(depth, 1)
+    flooded = rasterio.features.shapes((depth >= 0.3).view(np.uint8), depth >= 0.3, transform=transform)
+    gpd.GeoSeries([shapely.geometry.shape(shape) for shape, _ in flooded], crs=crs).to_file(folder / "flood.gpkg")
+    for name, count in (("hubs.csv", 20), ("places.csv", 10_000)):
+        spots = roads.sample(count, replace=True, random_state=count).centroid.translate(15, 15).to_crs(4326)
+        pd.DataFrame({"lon": spots.x, "lat": spots.y, "people": rng.integers(1, 900, count)}).to_csv(
+            folder / name, index=False
+        )
+
+
+def write_later(image: Path, path: Path) -> None:
+    """The same ground in other colours, some metres off."""
+    with rasterio.open(image) as earlier:
+        profile = earlier.profile | {"transform": Affine.translation(6, -4) @ earlier.transform}
+        with rasterio.open(path, "w", **profile) as later:
+            later.write((earlier.read() * np.float32([0.9, 0.8, 0.7])[:, None, None] + 20).astype(np.uint8))
 
 
 def write_large_city(city: Path, folder: Path) -> None:

@@ -1,6 +1,6 @@
 """Time every feature, as a command and in Python, on a small and a large input: python benchmarks/speed.py DATA FOLDER.
 
-DATA holds scenes/, gps/, metrics/ and train/. The large inputs are written to FOLDER, once; they take 1.3 GB.
+DATA holds scenes/, disaster/, gps/, metrics/ and train/. The large inputs are written to FOLDER, once; they take 1.3 GB.
 """
 
 import argparse
@@ -48,6 +48,11 @@ def write_inputs(data: Path, folder: Path) -> None:
         "rome.csv": lambda path: inputs.write_mosaic_traces(data, path, *ROME_PX, ROME_FIXES),
         "fleet.csv": lambda path: inputs.write_fleet(path, 10**7),
         "truth.parquet": lambda _: inputs.write_large_city(data / "metrics/city", folder),
+        "streets.gpkg": inputs.write_streets,
+        "places.csv": lambda _: inputs.write_disaster(folder / "streets.gpkg", folder),
+        "1.tif": lambda path: inputs.write_mosaic(data, path, 1024, 1024),
+        "1_later.tif": lambda path: inputs.write_later(folder / "1.tif", path),
+        "36_later.tif": lambda path: inputs.write_later(folder / "36.tif", path),
     }
     folder.mkdir(parents=True, exist_ok=True)
     for name, write in writers.items():
@@ -60,6 +65,9 @@ def list_runs(data: Path, folder: Path, scratch: Path) -> list[Run]:
     large, city, tile = (folder / "36.tif",), data / "metrics/city", max(data.glob("scenes/massachusetts_*"))
     athens = data / "gps/athens_large/traces.csv"
     bay, pair = data / "scenes/san_francisco_potrero", ("proposal.parquet", "truth.parquet")
+    flooded = data / "disaster/harvey_163"
+    flood = {"roads": folder / "streets.gpkg", "hazard": folder / "flood.gpkg"}
+    access = {"places": folder / "places.csv", "hubs": folder / "hubs.csv", "population": "people"}
     return [
         Run("`extract`, 36 km²", "extract", large),
         Run("`extract`, 36 km², `--precision float`", "extract", large, {"precision": "float"}),
@@ -73,6 +81,12 @@ def list_runs(data: Path, folder: Path, scratch: Path) -> list[Run]:
         Run("Both: San Francisco", "extract", (bay / "image.tif",), {"gps": bay / "traces_simulated.csv"}),
         Run("Both: a tenth of Rome's size", "extract", (folder / "tenth.tif",), {"gps": folder / "tenth.csv"}, False),
         Run("Both: Rome's size", "extract", (folder / "rome.tif",), {"gps": folder / "rome.csv"}, False),
+        Run("`damage`, a 1,024 px pair at 0.47 m", "damage", (flooded / "before.tif", flooded / "after.tif")),
+        Run("`damage`, a 1,024 px pair at 1 m", "damage", (folder / "1.tif", folder / "1_later.tif")),
+        Run("`damage`, a 36 km² pair", "damage", (*large, folder / "36_later.tif")),
+        Run("`damage`, an outline on 5,000 km", "damage", (), flood),
+        Run("`damage`, depths on 5,000 km", "damage", (), flood | {"hazard": folder / "depth.tif"}),
+        Run("`damage`, the outline and 10,000 places", "damage", (), flood | access),
         Run("`vectorize`, one mask", "vectorize", (min(data.glob("train/massachusetts/masks/*")),)),
         Run("`vectorize`, 36 km² of probability", "vectorize", (folder / "36_roads.tif",)),
         Run("`score`, 79 km of road", "score", tuple(city / name for name in pair), {"area": city / "area.geojson"}),
@@ -87,7 +101,7 @@ def time_run(run: Run, scratch: Path, other: ProcessPoolExecutor) -> tuple[float
     """The command's seconds and peak megabytes, and the function's seconds."""
     options = dict(run.options or {})
     if run.command not in ("score", "--help"):
-        options["output"] = scratch / ("roads.gpkg" if run.command in ("extract", "vectorize") else "folder")
+        options["output"] = scratch / ("roads.gpkg" if run.command in ("extract", "vectorize", "damage") else "folder")
     words = [word for name, value in options.items() for word in (f"--{name}", value)]
 
     def afresh(measure: Callable[[], timing.Measure]) -> list[timing.Measure]:

@@ -1,5 +1,6 @@
 """Fixtures made by code, and measures that do not use the product."""
 
+import geopandas as gpd
 import numpy as np
 import rasterio
 import shapely
@@ -100,3 +101,11 @@ def assert_same(network, other):
     for table in ("edges", "nodes"):
         assert_geodataframe_equal(getattr(network, table), getattr(other, table))
     assert network.coverage.geom_equals(other.coverage).all()
+
+
+def on_earth(*shapes, **columns):
+    """Shapes in metres from the south-west corner, as a table in UTM."""
+    shapes = [shapely.Point(shape) if isinstance(shape, tuple) else shape for shape in shapes]
+    return gpd.GeoDataFrame(
+        columns, geometry=list(shapely.transform(shapes, lambda xy: xy + np.array([WEST, SOUTH]))), crs=UTM
+    )

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 from roadweave.errors import InputError, MissingExtraError, OutputError, RemoteError, RoadweaveError
 
 if TYPE_CHECKING:
+    from roadweave.assessment import damage
     from roadweave.demonstration import demo
+    from roadweave.disaster.result import Damage
     from roadweave.extraction import extract
     from roadweave.inference.model import Model
     from roadweave.maps.reading import read_map
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Damage",
     "InputError",
     "MissingExtraError",
     "Model",
@@ -26,6 +29,7 @@ __all__ = [
     "RoadNetwork",
     "RoadweaveError",
     "Score",
+    "damage",
     "demo",
     "extract",
     "read_map",
@@ -36,6 +40,8 @@ __all__ = [
 
 # Imported on first use, so that `roadweave --help` does not wait for GDAL.
 _MODULES = {
+    "Damage": "disaster.result",
+    "damage": "assessment",
     "Model": "inference.model",
     "RoadNetwork": "network.road_network",
     "Score": "metrics.results",

@@ -125,12 +125,20 @@ def extract(
         return job.run(mosaics, mappers, provenance, versions_of(mosaics))
 
 
+def roads_in(scenes: Sequence[Scene], model: Model) -> RoadNetwork:
+    """As `extract` finds them with its defaults, in imagery that is already planned."""
+    job, mosaics = Job(None, None, None, "default", None, DEFAULT_WINDOW_PX, False), [scene.mosaic for scene in scenes]
+    predictor = _predictor(model, choose_precision(model, "auto"), "fast", job.window_px, mosaics)
+    mappers = [partial(_map_imagery, job, model.manifest, predictor, scene) for scene in scenes]
+    return job.run(mosaics, mappers, {"options": {}}, None)
+
+
 def _predictor(
     model: Model, precision: str, quality: str, window_px: int, grounds: Sequence[Ground]
 ) -> WindowPredictor:
     # With fewer windows than cores, the spare cores work inside the network.
     window_count = min(MAX_WINDOWS_AT_ONCE, max(len(ground.windows(window_px)) for ground in grounds))
-    graph, threads = model.folder / model.manifest.graphs["road"][precision], max(1, usable_cores() - window_count + 1)
+    graph, threads = model.graphs[precision], max(1, usable_cores() - window_count + 1)
     segmenter = Segmenter(graph, threads=threads, may_use_gpu=precision == "float")
     if segmenter.is_on_gpu:
         log.info("The model runs on the GPU.")

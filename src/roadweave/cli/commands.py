@@ -175,6 +175,77 @@ def vectorize(
 
 
 @app.command(sort_key=3)
+def damage(
+    before: str | None = None,
+    after: str | None = None,
+    /,
+    *,
+    output: Output,
+    roads: Path | None = None,
+    hazard: str | None = None,
+    threshold: float = 0.3,
+    places: Path | None = None,
+    hubs: Path | None = None,
+    population: str | None = None,
+    places_crs: str | None = None,
+    reach: float = 500,
+    model: str = "default",
+    area: Path | None = None,
+    pixel_size: float | None = None,
+    bands: Bands = None,
+    after_bands: str | None = None,
+    crs: Crs = None,
+    workers: int | None = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Say which roads a disaster cut, who is cut off, and what to repair first.
+
+    Args:
+        before: Imagery from before the event: a file, a folder or a GeoTIFF's URL.
+        after: Imagery from after it.
+        output: The result, as .gpkg. The summary goes beside it, as NAME-summary.csv.
+        roads: A map to judge: OSM or any vector file. By default, the roads are found in BEFORE.
+        hazard: In place of imagery, a flood's or landslide's outline or a raster of depths. It needs --roads.
+        threshold: The value of a hazard raster from which a road is cut, in that raster's unit.
+        places: Points, polygons or a CSV of coordinates, whose access is measured.
+        hubs: Where the places need to reach. By default, the roads that leave the scene.
+        population: The column of the places by which to rank the repairs.
+        places_crs: The CRS of places and hubs that state none; by default, a CSV is in degrees.
+        reach: The metres from a road beyond which a place is far from the roads.
+        model: A folder that `roadweave train` wrote.
+        area: A vector file of polygons that limit the imagery to look at.
+        pixel_size: Metres a pixel, where the georeference is missing or wrong.
+        bands: The red, green and blue bands, such as 3,2,1, or one grey band.
+        after_bands: The same for AFTER, where they differ.
+        crs: The CRS of rasters that have coordinates but no CRS, such as EPSG:3857.
+        workers: The number of threads; by default, every usable core.
+        overwrite: Replace an output that holds more than roadweave's own work.
+    """
+    result = roadweave.damage(
+        before,
+        after,
+        output,
+        roads=roads,
+        hazard=hazard,
+        threshold=threshold,
+        places=places,
+        hubs=hubs,
+        population=population,
+        places_crs=places_crs,
+        reach_m=reach,
+        model=model,
+        area=area,
+        pixel_size_m=pixel_size,
+        bands=_numbers("--bands", bands, int),
+        after_bands=_numbers("--after-bands", after_bands, int),
+        crs=crs,
+        workers=workers,
+        overwrite=overwrite,
+    )
+    print(f"{output}: {result.summary()}")
+
+
+@app.command(sort_key=4)
 def score(
     predicted: Path,
     truth: Path,
@@ -203,7 +274,7 @@ def score(
     print(json.dumps(result.to_dict(), indent=2) if as_json else score_table(result))
 
 
-@app.command(sort_key=4)
+@app.command(sort_key=5)
 def train(
     data: list[Path],
     /,

@@ -1,11 +1,13 @@
 """Reading and writing a network in the format that its suffix names."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
 
 import numpy as np
+import pandas as pd
 from pyogrio.errors import DataLayerError, DataSourceError
 from shapely.errors import ShapelyError
 
@@ -74,8 +76,15 @@ def is_network(path: Path) -> bool:
 
 
 def _holds_only_our_work(path: Path) -> bool:
+    stat = path.stat()
+    return _is_untouched(path.absolute(), (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+
+
+@lru_cache(maxsize=8)
+def _is_untouched(path: Path, _version: object) -> bool:
+    """Cached, since a run asks before its work and again after, and the answer takes reading the whole file."""
     is_geopackage = FORMATS[path.suffix.lower()] is geopackage
-    return read_if_untouched(path) is not None and not (is_geopackage and geopackage.has_other_tables(path))
+    return read_if_untouched(path) is not None and not (is_geopackage and geopackage.has_users_work(path))
 
 
 def check_network_target(path: Path, *, has_crs: bool, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
@@ -90,12 +99,14 @@ def check_network_target(path: Path, *, has_crs: bool, overwrite: bool, inputs: 
         )
 
 
-def write_network(network: RoadNetwork, path: StrPath, *, overwrite: bool) -> None:
-    """Write whole or not at all."""
+def write_network(
+    network: RoadNetwork, path: StrPath, *, overwrite: bool, tables: Mapping[str, pd.DataFrame] | None = None
+) -> None:
+    """Write whole or not at all. Only a GeoPackage holds further `tables`."""
     path = Path(path)
     check_network_target(path, has_crs=network.crs is not None, overwrite=overwrite)
     with staged(path) as draft:
         try:
-            _format_of(path, OutputError).write(network, draft)
+            _format_of(path, OutputError).write(network, draft, *([tables] if tables else []))
         except (DataSourceError, DataLayerError) as error:
             raise OSError("the disk may be full") from error

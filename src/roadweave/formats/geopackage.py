@@ -1,47 +1,66 @@
-"""GeoPackage: the layers `edges`, `nodes` and `coverage`."""
+"""GeoPackage: the layers `edges`, `nodes` and `coverage`, and any that a command adds."""
 
 import json
 import sqlite3
+import tempfile
 import warnings
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
 
 import geopandas as gpd
+import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError
 
-from roadweave.formats.record import KEY, Record, make_record
+from roadweave.formats.record import KEY, Record, checksum_of, make_record
 from roadweave.network.road_network import RoadNetwork
 
 LAYERS = {"edges": "LineString", "nodes": "Point", "coverage": "MultiPolygon"}
+# Of further layers that may be empty.
+KINDS = {"repairs": "MultiLineString"}
 
 
-def write(network: RoadNetwork, path: Path) -> None:
-    """Create a new file."""
-    tables = network.edges, network.nodes, gpd.GeoDataFrame(geometry=network.coverage)
-    metadata = {KEY: json.dumps(make_record(network))}
+def write(network: RoadNetwork, path: Path, tables: Mapping[str, pd.DataFrame] | None = None) -> None:
+    """Create a new file, with any further tables."""
+    record = make_record(network)
+    if tables:
+        # Hashed as they read back, since they hold the user's own columns, of any type.
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            _write_layers(Path(scratch, path.name), tables, None)
+            record |= {
+                "tables": list(tables),
+                "tables_sha256": checksum_of(_read(Path(scratch, path.name), tables).values()),
+            }
+    own = network.edges, network.nodes, gpd.GeoDataFrame(geometry=network.coverage)
+    _write_layers(path, dict(zip(LAYERS, own, strict=True)) | dict(tables or {}), {KEY: json.dumps(record)})
+    if not pyogrio.read_info(path, "edges")["layer_metadata"]:
+        raise DataLayerError("edges")
+
+
+def _write_layers(path: Path, tables: Mapping[str, pd.DataFrame], metadata: dict[str, str] | None) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")  # local metres are meant
-        for (layer, kind), table in zip(LAYERS.items(), tables, strict=True):
+        for layer, table in tables.items():
+            kind = (LAYERS | KINDS).get(layer)
             pyogrio.write_dataframe(
                 table,
                 path,
                 layer,
                 "GPKG",
                 geometry_type=kind,
-                promote_to_multi=kind.startswith("Multi"),
+                promote_to_multi=bool(kind and kind.startswith("Multi")),
                 # Not on the dataset: GDAL would leave an .aux.xml beside the file whenever anyone reads it.
                 layer_metadata=metadata if layer == "edges" else None,
                 dataset_options={"VERSION": "1.2"},  # older QGIS warns about later versions
                 use_arrow=True,
             )
     # GDAL does not report a write that fails as the file closes.
-    for layer, table in zip(LAYERS, tables, strict=True):
+    for layer, table in tables.items():
         written = pyogrio.read_info(path, layer)
-        if written["features"] != len(table) or not written["capabilities"]["fast_spatial_filter"]:
+        lacks_index = written["geometry_type"] and not written["capabilities"]["fast_spatial_filter"]
+        if written["features"] != len(table) or lacks_index:
             raise DataLayerError(layer)
-    if not pyogrio.read_info(path, "edges")["layer_metadata"]:
-        raise DataLayerError("edges")
 
 
 def read_record(path: Path) -> Record:
@@ -51,12 +70,25 @@ def read_record(path: Path) -> Record:
 
 def read(path: Path, record: Record) -> RoadNetwork:
     """The file's network."""
-    edges, nodes, coverage = (pyogrio.read_dataframe(path, layer) for layer in LAYERS)
+    edges, nodes, coverage = (pyogrio.read_dataframe(path, layer, use_arrow=True) for layer in LAYERS)
     return RoadNetwork.from_tables(edges, nodes, coverage.geometry, record["provenance"])
 
 
-def has_other_tables(path: Path) -> bool:
-    """Whether anything was added: a layer, a raster, a saved style or a QGIS project."""
+def read_tables(path: Path) -> dict[str, pd.DataFrame]:
+    """The further tables that were written with the network, and are still there."""
+    present = pyogrio.list_layers(path)[:, 0]
+    return _read(path, [name for name in read_record(path).get("tables", []) if name in present])
+
+
+def _read(path: Path, layers: Iterable[str]) -> dict[str, pd.DataFrame]:
+    return {layer: pyogrio.read_dataframe(path, layer) for layer in layers}
+
+
+def has_users_work(path: Path) -> bool:
+    """Whether a further table was edited, or anything added: a layer, a raster, a saved style or a QGIS project."""
     with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
         names = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")]
-    return any(name not in LAYERS and not name.startswith(("gpkg_", "rtree_", "sqlite_")) for name in names)
+    tables = read_tables(path)
+    if tables and checksum_of(tables.values()) != read_record(path)["tables_sha256"]:
+        return True
+    return any(name not in (*LAYERS, *tables) and not name.startswith(("gpkg_", "rtree_", "sqlite_")) for name in names)

@@ -1,6 +1,7 @@
 """What every network file records about itself."""
 
 import hashlib
+from collections.abc import Iterable
 from typing import Any
 
 import geopandas as gpd
@@ -22,13 +23,19 @@ def make_record(network: RoadNetwork) -> Record:
 
 def checksum(network: RoadNetwork) -> str:
     """A hash of every column's name and values."""
+    return checksum_of((network.edges, network.nodes, gpd.GeoDataFrame(geometry=network.coverage)))
+
+
+def checksum_of(tables: Iterable[pd.DataFrame]) -> str:
+    """The same for any tables."""
     digest = hashlib.sha256()
-    for table in (network.edges, network.nodes, gpd.GeoDataFrame(geometry=network.coverage)):
-        values = pd.DataFrame(table.drop(columns=table.geometry.name))
+    for table in tables:
+        shapes = table.geometry if isinstance(table, gpd.GeoDataFrame) else gpd.GeoSeries([])
+        values = pd.DataFrame(table.drop(columns=shapes.name or []))
         digest.update(repr(list(values.columns)).encode())
         if values.size:
             digest.update(pd.util.hash_pandas_object(values, index=False).to_numpy().tobytes())
-        digest.update(shapely.get_coordinates(table.geometry.to_numpy()).tobytes())
+        digest.update(shapely.get_coordinates(shapes.to_numpy()).tobytes())
     return digest.hexdigest()
 
 

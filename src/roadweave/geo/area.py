@@ -1,4 +1,4 @@
-"""The polygons of `--area`."""
+"""The polygons of `--area` or `--hazard`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +19,7 @@ AreaSource: TypeAlias = "StrPath | gpd.GeoDataFrame | gpd.GeoSeries"
 
 @dataclass(frozen=True)
 class Area:
-    """The ground that a user wants mapped or scored."""
+    """The ground that a user wants mapped or scored, or that a hazard covers."""
 
     name: str
     path: Path | None
@@ -34,8 +34,9 @@ class Area:
         frame = shapely.transform(
             frame.segmentize(frame.length / 100), lambda xy: reproject(xy, crs, self.crs, near_x=self.outline.bounds[0])
         )
-        near = self.outline.intersection(shapely.make_valid(frame)).segmentize(frame.length / 1000)
-        return shapely.transform(near, lambda xy: reproject(xy, self.crs, crs))
+        frame = shapely.make_valid(frame)
+        near = self.outline if frame.covers(self.outline.envelope) else self.outline.intersection(frame)
+        return shapely.transform(near.segmentize(frame.length / 1000), lambda xy: reproject(xy, self.crs, crs))
 
     def on_grid(self, grid: Grid) -> shapely.Geometry:
         """The outline in a grid's pixel coordinates."""
@@ -45,15 +46,15 @@ class Area:
         )
 
 
-def read_area(source: AreaSource) -> Area:
+def read_area(source: AreaSource, frame_name: str = "The area") -> Area:
     """Read and merge the polygons of a vector file or frame."""
     if isinstance(source, gpd.GeoDataFrame | gpd.GeoSeries):
-        name, path, shapes = "The area", None, source.geometry
+        name, path, shapes = frame_name, None, source.geometry
     else:
         path = Path(source)
         name, layers = path.name, read_layers(path, skipping="Point|Line")
         if len(layers) > 1:
-            raise InputError(f"{name} has several layers ({', '.join(layers)}); save the area on its own.")
+            raise InputError(f"{name} has several layers ({', '.join(layers)}); save the polygons on their own.")
         shapes = next((layer.geometry for layer in layers.values()), gpd.GeoSeries())
     require_on_earth(shapes, name)
     parts = shapely.get_parts(shapely.make_valid(shapely.force_2d(shapes.to_numpy()), method="structure"))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
@@ -17,6 +17,14 @@ def connected_labels(pairs: NDArray[np.integer[Any]], count: int) -> NDArray[np.
     links = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(count, count))
     labels: NDArray[np.int32] = connected_components(links, directed=False)[1]
     return labels
+
+
+def shortest_links(pairs: NDArray[np.integer[Any]], lengths: NDArray[np.floating[Any]], count: int) -> csr_array:
+    """A graph for scipy, with the shortest of any parallel links in both directions. None is quite free."""
+    arms, lengths = np.vstack([pairs, pairs[:, ::-1]]).astype(np.int32), np.tile(lengths, 2)
+    order = np.argsort(lengths, kind="stable")
+    kept = order[np.unique(arms[order].astype(np.int64) @ (count, 1), return_index=True)[1]]
+    return csr_array((np.maximum(lengths[kept], 1e-12), tuple(arms[kept].T)), shape=(count, count))
 
 
 def cluster_labels(centres_m: NDArray[np.float64], diameter_m: float) -> NDArray[np.int32]:

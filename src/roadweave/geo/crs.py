@@ -1,6 +1,7 @@
 """Moving between coordinate systems, and measuring on the ground whatever their units."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,13 +27,16 @@ def _transformer(source: str, target: str) -> Transformer:
     return Transformer.from_crs(source, target, always_xy=True)
 
 
+def _axes(points: Points) -> Any:
+    """For pyproj, which takes an array of one point for a scalar."""
+    return points.T.tolist() if len(points) == 1 else points.T
+
+
 def reproject(points: Points, source: CRS | None, target: CRS | None, *, near_x: float | None = None) -> Points:
     """Move (n, 2) points to another CRS. Longitudes stay within 180 degrees of `near_x`, to cross the antimeridian."""
     if source is None or target is None or source is target:
         return points
-    # pyproj takes an array of one point for a scalar.
-    axes = points.T.tolist() if len(points) == 1 else points.T
-    moved = np.column_stack(_transformer(source.srs, target.srs).transform(*axes))
+    moved = np.column_stack(_transformer(source.srs, target.srs).transform(*_axes(points)))
     if near_x is not None and target.is_geographic:
         moved[:, 0] -= 360 * np.round((moved[:, 0] - near_x) / 360)
     return moved
@@ -48,7 +52,7 @@ def ground_distance_m(starts: Points, ends: Points, crs: CRS | None) -> NDArray[
     if crs is None:
         return np.hypot(*(ends - starts).T)
     lon_lat = np.c_[reproject(starts, crs, WGS84), reproject(ends, crs, WGS84)]
-    return np.array(ELLIPSOID.inv(*lon_lat.T.tolist())[2])
+    return np.asarray(ELLIPSOID.inv(*_axes(lon_lat))[2])
 
 
 def earth_centred_m(points: Points, crs: CRS) -> NDArray[np.float64]:

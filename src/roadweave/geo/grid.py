@@ -47,6 +47,10 @@ class Window(NamedTuple):
         """The outline in (column, row) coordinates."""
         return shapely.box(self.left, self.top, self.right, self.bottom)
 
+    def holds(self, points: Points) -> NDArray[np.bool_]:
+        """Which (column, row) positions are inside."""
+        return np.asarray(((points >= (self.left, self.top)) & (points < (self.right, self.bottom))).all(-1))
+
     def grown(self, margin_px: int) -> "Window":
         """With a margin on every side."""
         return Window(self.top - margin_px, self.left - margin_px, self.bottom + margin_px, self.right + margin_px)

@@ -33,12 +33,10 @@ def read_layers(path: Path, *, skipping: str) -> dict[str, gpd.GeoDataFrame]:
         raise InputError(f"{path.name} is not a readable vector file; save it as GeoJSON or GeoPackage.") from error
 
 
-def require_on_earth(shapes: gpd.GeoSeries, name: str) -> None:
+def require_on_earth(shapes: gpd.GeoSeries, name: str, fix: str = "save it with its true CRS") -> None:
     """Refuse coordinates that cannot be what their CRS says."""
     xy = shapely.get_coordinates(shapes.to_numpy())
     if not np.isfinite(xy).all():
         raise InputError(f"{name} has coordinates that are not numbers; repair or delete those features.")
     if shapes.crs and shapes.crs.is_geographic and (np.abs(xy) > (360, 90)).any():
-        raise InputError(
-            f"{name} has coordinates that are not degrees; put longitude first, or save it with its true CRS."
-        )
+        raise InputError(f"{name} has coordinates that are not degrees; put longitude first, or {fix}.")

@@ -76,7 +76,7 @@ def place(
     `trust_file`, more than 10% different. `crs` serves only files that have none.
     """
     require_between("--pixel-size", pixel_size_m, FINEST_PIXEL_M, coarsest_m)
-    stated = _stated_placement(file, crs)
+    stated = stated_placement(file, crs)
     found_m = stated.pixel_size_m if stated.crs else np.nan
     plausible = FINEST_PIXEL_M <= found_m <= coarsest_m * 1.02  # a projection's scale must not tip a file over
     if plausible and (pixel_size_m is None or trust_file or abs(found_m / pixel_size_m - 1) < 0.1):
@@ -106,7 +106,8 @@ def _why_unusable(stated: Placement, found_m: float, coarsest_m: float) -> str:
     return f"{cause}; if its georeference is wrong, correct it or pass --pixel-size"
 
 
-def _stated_placement(file: RasterFile, fallback_crs: str | None) -> Placement:
+def stated_placement(file: RasterFile, fallback_crs: str | None) -> Placement:
+    """A file's georeference, plausible or not."""
     with file.open() as dataset:
         (rows, columns), transform, crs = dataset.shape, dataset.transform, dataset.crs
         control_points, control_crs = dataset.gcps

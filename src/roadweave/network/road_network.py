@@ -33,6 +33,8 @@ EDGE_COLUMNS = {
     "bridge": "boolean",
     "map_id": "string",
 }
+# Only `damage` writes these.
+STATUS_COLUMNS = {"status": "string", "status_confidence": "float64", "reason": "string", "repair_rank": "Int64"}
 NODE_COLUMNS = {"id": "int64", "kind": "string"}
 
 
@@ -87,7 +89,12 @@ class RoadNetwork:
         provenance: dict[str, Any] | None = None,
     ) -> "RoadNetwork":
         """Build from tables, giving each known column its type."""
-        return cls(edges.astype(EDGE_COLUMNS), nodes.astype(NODE_COLUMNS), coverage, provenance or {})
+        return cls(edges, nodes, coverage, provenance or {}).typed()
+
+    def typed(self) -> "RoadNetwork":
+        """With each known column in its type."""
+        types = EDGE_COLUMNS | (STATUS_COLUMNS if STATUS_COLUMNS.keys() <= set(self.edges) else {})
+        return replace(self, edges=self.edges.astype(types), nodes=self.nodes.astype(NODE_COLUMNS))
 
     @classmethod
     def concat(cls, parts: Sequence["RoadNetwork"]) -> "RoadNetwork":

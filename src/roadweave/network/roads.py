@@ -10,7 +10,7 @@ from pyproj import CRS
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from roadweave.geo.components import connected_labels
+from roadweave.geo.components import connected_labels, shortest_links
 from roadweave.geo.crs import reproject
 from roadweave.geo.grid import Points
 from roadweave.network.road_network import RoadNetwork
@@ -101,13 +101,13 @@ class Roads:
 
     def nodes_and_between(self, pieces: Indexes) -> Places:
         """The nodes, and the points that divide each edge into its number of equal pieces."""
-        edge, rank = _ranks(np.maximum(pieces - 1, 0))
+        edge, rank = ranks(np.maximum(pieces - 1, 0))
         between_m = (rank + 1) * self.length_m[edge] / pieces[edge]
         return Places(np.r_[self.nodes.edge, edge], np.r_[self.nodes.along_m, between_m])
 
     def middles(self, pieces: Indexes) -> Places:
         """The middles of each edge's equal pieces."""
-        edge, rank = _ranks(pieces)
+        edge, rank = ranks(pieces)
         return Places(edge, (rank + 0.5) * self.length_m[edge] / pieces[edge])
 
     def pieces(self, about_m: float, *, at_most: bool = False) -> Indexes:
@@ -164,9 +164,7 @@ class Roads:
 
     @cached_property
     def _graph(self) -> csr_array:
-        """Both directions of the shortest edge between each pair of nodes."""
-        arms, pairs = self.cheapest_arms(self.length_m)
-        return csr_array((self.length_m[arms // 2], tuple(pairs.T)), shape=(len(self.degree),) * 2)
+        return shortest_links(self.ends, self.length_m, len(self.degree))
 
     @cached_property
     def _segments(self) -> tuple[Indexes, shapely.STRtree]:
@@ -176,7 +174,7 @@ class Roads:
         return entry, shapely.STRtree(shapely.linestrings(chains.points[entry[:, None] + (0, 1)]))
 
 
-def _ranks(counts: Indexes) -> tuple[Indexes, Indexes]:
+def ranks(counts: Indexes) -> tuple[Indexes, Indexes]:
     """For groups of these sizes, each member's group and its rank there."""
     group = np.repeat(np.arange(len(counts)), counts)
     return group, np.arange(len(group)) - (np.cumsum(counts) - counts)[group]

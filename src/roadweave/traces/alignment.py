@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from roadweave.geo.cells import CellIndex, cell_corners
 from roadweave.geo.grid import Points, Window
+from roadweave.geo.peaks import between_cells
 from roadweave.network.probability import DECODED, ProbabilityRaster
 
 Plane = NDArray[np.float32]
@@ -85,7 +86,7 @@ def measure_offset(xy: Points, imagery: ProbabilityRaster) -> Offset | None:
         # A best fit at the rim is the flank of some other road.
         if fit[peak] < NEAR_MIN_FIT or size_m[peak] > NEAR_M - 2 * cell_m:
             return None
-    return Offset(shifts_m[peak] + cell_m * _between_cells(np.pad(fit, 1, "edge")[peak[0] :, peak[1] :][:3, :3]))
+    return Offset(shifts_m[peak] + cell_m * between_cells(np.pad(fit, 1, "edge")[peak[0] :, peak[1] :][:3, :3]))
 
 
 def _road_contrast(imagery: ProbabilityRaster, window: Window) -> Plane:
@@ -95,9 +96,3 @@ def _road_contrast(imagery: ProbabilityRaster, window: Window) -> Plane:
     )
     observed, roads = np.isfinite(probability), np.nan_to_num(probability)
     return np.asarray((roads - cv2.blur(roads, (51, 51)) - 1e-6) * observed, np.float32)
-
-
-def _between_cells(around: Plane) -> Points:
-    """The top of a parabola through a peak and its neighbours, along each axis."""
-    before, peak, after = np.array([around[1], around[:, 1]], float).T
-    return np.asarray(np.clip((after - before) / (2 * np.maximum(2 * peak - before - after, 1e-9)), -0.5, 0.5))

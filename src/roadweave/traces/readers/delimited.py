@@ -60,7 +60,7 @@ def read_delimited(path: Path, head: str, named: NamedColumns) -> Iterator[Batch
     """A table under any title, with or without a header."""
     if "\0" in head[:6]:
         raise InputError(f"{path.name} is not UTF-8 text; save it as CSV UTF-8, Parquet, GPX or a vector file.")
-    return _batches(path, _find_layout(head.replace("\0", ""), named, path.name))
+    return _batches(path, find_layout(head.replace("\0", ""), named, path.name))
 
 
 def read_geolife(path: Path) -> Iterator[Batch]:
@@ -70,7 +70,8 @@ def read_geolife(path: Path) -> Iterator[Batch]:
     return (replace(batch, owner=owner) for batch in _batches(path, Layout(",", 6, 7, GEOLIFE_COLUMNS, [""] * 7)))
 
 
-def _find_layout(head: str, named: NamedColumns, file_name: str) -> Layout:
+def find_layout(head: str, named: NamedColumns, file_name: str) -> Layout:
+    """From the start of a file's text."""
     lines = head.split("\n")[: 4 * MAX_TITLE_LINES]
     tables = {mark: [next(csv.reader([line], delimiter=mark), []) for line in lines] for mark in DELIMITERS}
     widths = {mark: _usual_width(rows) for mark, rows in tables.items()}

@@ -1,0 +1,1 @@
+"""Which roads a disaster cut, and who is cut off."""

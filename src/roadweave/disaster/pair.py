@@ -1,0 +1,69 @@
+"""The imagery from before and after, planned on the grids of the later."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import shapely
+
+from roadweave.errors import InputError
+from roadweave.geo.grid import Grid
+from roadweave.imagery.layer import Layer
+from roadweave.imagery.mosaic import Mosaic
+from roadweave.imagery.scene import Scene
+from roadweave.imagery.stretch import Stretch, sample_colours
+
+
+@dataclass(frozen=True)
+class Date:
+    """One date's imagery, stretched as the road model likes it and as the change model does."""
+
+    for_roads: Scene
+    for_change: Scene
+
+    @classmethod
+    def of(cls, mosaic: Mosaic) -> "Date":
+        """Settle both stretches from one set of samples."""
+        samples = sample_colours(mosaic)
+        return cls(Scene.of(mosaic, samples), Scene.of(mosaic, samples, Stretch.keeping_hue))
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Both dates on one grid."""
+
+    before: Date
+    after: Date
+
+    @property
+    def grid(self) -> Grid:
+        """The working grid."""
+        return self.after.for_roads.mosaic.grid
+
+
+def pair_up(before: Sequence[Date], after: Sequence[Mosaic]) -> list[Pair]:
+    """A pair for each cluster of the later imagery that the earlier overlaps."""
+    mosaics = [date.for_roads.mosaic for date in before]
+    names = f"{mosaics[0].layers[0].file.name} and {after[0].layers[0].file.name}"
+    if (mosaics[0].grid.crs is None) != (after[0].grid.crs is None):
+        raise InputError(f"{names} cannot be laid on each other; give both a georeference.")
+    pairs = []
+    for later in after:
+        shared = [tuple(layer for layer in mosaic.layers if _overlaps(layer, later)) for mosaic in mosaics]
+        date, layers = max(zip(before, shared, strict=True), key=lambda one: len(one[1]))
+        if layers:
+            # Its neighbours too, since the shift may reach them.
+            moved = Mosaic(later.grid, date.for_roads.mosaic.layers)
+            earlier = Date(replace(date.for_roads, mosaic=moved), replace(date.for_change, mosaic=moved))
+            pairs.append(Pair(earlier, Date.of(later)))
+    if not pairs:
+        raise InputError(f"{names} do not overlap; check both CRSs, and that they show one place.")
+    return pairs
+
+
+def _overlaps(layer: Layer, mosaic: Mosaic) -> bool:
+    with np.errstate(invalid="ignore"):  # a far file does not project
+        outline = layer.footprint_px(mosaic.grid)
+    if not np.isfinite(outline).all():
+        return False
+    return bool(shapely.make_valid(shapely.Polygon(outline)).intersection(mosaic.wanted).area > 1)
