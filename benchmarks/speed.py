@@ -1,6 +1,6 @@
 """Time every feature, as a command and in Python, on a small and a large input: python benchmarks/speed.py DATA FOLDER.
 
-DATA holds scenes/, disaster/, gps/, metrics/ and train/. The large inputs are written to FOLDER, once; they take 1.3 GB.
+DATA holds scenes/, disaster/, gps/, metrics/ and train/. The large inputs, 1.3 GB, are written to FOLDER once.
 """
 
 import argparse

@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -47,4 +48,8 @@ def command(capsys, tmp_path, monkeypatch):
         status = main([str(word) for word in words])
         return status, *capsys.readouterr()
 
-    return run
+    yield run
+    # The command's handler holds this test's standard error, and keeps its records from `caplog`.
+    log = logging.getLogger("roadweave")
+    log.handlers, log.propagate = [], True
+    log.setLevel(logging.NOTSET)

@@ -7,8 +7,10 @@ from roadweave.errors import InputError, MissingExtraError, OutputError, RemoteE
 
 if TYPE_CHECKING:
     from roadweave.assessment import damage
+    from roadweave.comparison import Comparison, compare
     from roadweave.demonstration import demo
     from roadweave.disaster.result import Damage
+    from roadweave.exporting import Export, export
     from roadweave.extraction import extract
     from roadweave.inference.model import Model
     from roadweave.maps.reading import read_map
@@ -17,10 +19,13 @@ if TYPE_CHECKING:
     from roadweave.scoring import score
     from roadweave.training import train
     from roadweave.vectorization import vectorize
+    from roadweave.viewing import View, view
 
 __version__ = "0.1.0"
 __all__ = [
+    "Comparison",
     "Damage",
+    "Export",
     "InputError",
     "MissingExtraError",
     "Model",
@@ -29,17 +34,27 @@ __all__ = [
     "RoadNetwork",
     "RoadweaveError",
     "Score",
+    "View",
+    "compare",
     "damage",
     "demo",
+    "export",
     "extract",
     "read_map",
     "score",
     "train",
     "vectorize",
+    "view",
 ]
 
 # Imported on first use, so that `roadweave --help` does not wait for GDAL.
 _MODULES = {
+    "Comparison": "comparison",
+    "compare": "comparison",
+    "Export": "exporting",
+    "export": "exporting",
+    "View": "viewing",
+    "view": "viewing",
     "Damage": "disaster.result",
     "damage": "assessment",
     "Model": "inference.model",

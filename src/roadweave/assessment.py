@@ -16,7 +16,7 @@ from roadweave.errors import InputError, require_between
 from roadweave.geo.area import AreaSource
 from roadweave.imagery.files import RasterSource
 from roadweave.inference.model import Model
-from roadweave.maps.reading import MapSource, name_of, read_map
+from roadweave.maps.reading import MapSource, name_of, paths_in, read_map
 from roadweave.network.road_network import RoadNetwork
 from roadweave.network.ruler import Ruler
 from roadweave.outputs import StrPath
@@ -103,8 +103,7 @@ def damage(
         demand = None if places is None else _demand(places, hubs, population, places_crs, reach_m, survey.crs)
         tables = [table for table in (demand.places, demand.hubs) if table] if demand else []
         if output is not None:
-            inputs = [*survey.paths, *(table.path for table in tables if table.path)]
-            inputs += [Path(roads)] if isinstance(roads, str | Path) else []
+            inputs = [*survey.paths, *paths_in(roads), *(table.path for table in tables if table.path)]
             check_targets(Path(output), survey.crs is not None, demand is not None, overwrite, inputs)
         options = {"threshold": threshold, "population": population, "places_crs": places_crs, "reach_m": reach_m}
         provenance = survey.provenance | {

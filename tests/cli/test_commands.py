@@ -23,6 +23,7 @@ def test_demo_leaves_a_network_and_a_picture_and_can_run_again(command, tmp_path
         assert status == 0
     assert re.search(r"roads\.gpkg: 4\.\d km of road, \d+ junctions, 1 connected part, in \d+\.\d s", out)
     assert sorted(path.name for path in (tmp_path / "first try").iterdir()) == [
+        "map.html",
         "overlay.png",
         "roads.gpkg",
         "town.tif",

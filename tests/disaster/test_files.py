@@ -136,7 +136,7 @@ def test_a_result_is_replaced_only_while_nobody_has_worked_on_it(tmp_path, edit)
     with pytest.raises(OutputError, match="did not write"):
         roadweave.damage(output=output, places=places, **SCENE)
     roadweave.damage(output=output, **SCENE, overwrite=True)
-    assert list(gpd.list_layers(output).name) == ["edges", "nodes", "coverage"]
+    assert list(gpd.list_layers(output).name) == ["edges", "nodes", "coverage", "layer_styles"]
 
 
 def test_no_input_is_replaced_and_places_need_a_geopackage(tmp_path):

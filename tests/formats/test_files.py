@@ -46,7 +46,7 @@ def test_geopackage_has_the_documented_layers_types_and_version(network, tmp_pat
     with closing(sqlite3.connect(tmp_path / "roads.gpkg")) as database:
         layers = {name for (name,) in database.execute("SELECT table_name FROM gpkg_contents")}
         columns = {row[1]: row[2] for row in database.execute("PRAGMA table_info(edges)")}
-    assert layers == {"edges", "nodes", "coverage"}
+    assert layers == {"edges", "nodes", "coverage", "layer_styles"}
     assert [columns[name] for name in ("u", "trips", "oneway", "width_m")] == ["INTEGER", "INTEGER", "BOOLEAN", "REAL"]
     with closing(sqlite3.connect(tmp_path / "roads.gpkg")) as database:
         assert '"format_version": 1' in database.execute("SELECT metadata FROM gpkg_metadata").fetchone()[0]
@@ -78,7 +78,8 @@ def test_own_output_is_replaced_even_by_an_empty_network(network, tmp_path, suff
 @pytest.mark.parametrize(
     "statement",
     [
-        "CREATE TABLE layer_styles (name TEXT)",
+        "INSERT INTO layer_styles (f_table_name, styleName) VALUES ('edges', 'mine')",
+        "UPDATE layer_styles SET styleQML = '<qgis/>'",
         "ALTER TABLE edges ADD COLUMN surveyed TEXT",
         "DELETE FROM edges WHERE id = 1",
     ],

@@ -79,15 +79,15 @@ def _report(output: Path, make: Callable[[], "roadweave.RoadNetwork"]) -> "roadw
 
 @app.command(sort_key=0)
 def demo(*, output: Output = Path("roadweave-demo"), overwrite: Overwrite = False) -> None:
-    """Simulate a town and its traffic, extract its roads, and leave a picture of the result.
+    """Simulate a town and its traffic, extract its roads, and leave a map of the result.
 
     Args:
-        output: The folder for town.tif, traces.csv, roads.gpkg and overlay.png.
+        output: The folder for town.tif, traces.csv, roads.gpkg, overlay.png and map.html.
         overwrite: Replace files of those names that roadweave did not write.
     """
     edges = _report(output / "roads.gpkg", lambda: roadweave.demo(output, overwrite=overwrite)).edges
     hidden_m = edges.length_m[edges.source == "gps"].sum()
-    print(f"{output / 'overlay.png'}: the roads over the town; in pink, {hidden_m:.0f} m that only the traces show")
+    print(f"{output / 'map.html'}: the roads over the town; in pink, {hidden_m:.0f} m that only the traces show")
 
 
 @app.command(sort_key=1)
@@ -246,6 +246,86 @@ def damage(
 
 
 @app.command(sort_key=4)
+def compare(
+    roads: Path,
+    map: Path,
+    /,
+    *,
+    output: Output,
+    tolerance: float = 15,
+    workers: int | None = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Find the roads that a map lacks, and those of its roads that were not found.
+
+    Args:
+        roads: The roads that were found, as `roadweave extract` wrote them.
+        map: OSM, or any vector file of lines.
+        output: The map with the new roads joined to it: .gpkg, .geojson or .parquet.
+        tolerance: The metres within which parallel lines are one road.
+        workers: The number of threads; by default, every usable core.
+        overwrite: Replace an output that holds more than roadweave's own work.
+    """
+    result = roadweave.compare(roads, map, output, tolerance_m=tolerance, workers=workers, overwrite=overwrite)
+    print(f"{output}: {result.summary()}")
+
+
+@app.command(sort_key=5)
+def view(
+    result: Path,
+    /,
+    *,
+    output: Output,
+    imagery: list[str] | None = None,
+    before: list[str] | None = None,
+    no_imagery: bool = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Draw a result as one page that works offline, or as a picture.
+
+    Args:
+        result: A result of any command, or another map.
+        output: The map: .html or .png.
+        imagery: A file or folder to show underneath. By default, the result's own files if they lie beside it.
+        before: Earlier imagery to swipe against. By default, that of a `damage` result.
+        no_imagery: Embed no imagery, as for a page that will be passed to people who may not see it.
+        overwrite: Replace an output that roadweave did not write.
+    """
+    drawn = roadweave.view(result, output, imagery=imagery, before=before, no_imagery=no_imagery, overwrite=overwrite)
+    names = drawn.imagery_names
+    listed = ", ".join(names[:2]) + (f" and {len(names) - 2:,} more" if names[2:] else "")
+    imagery_note = f"imagery is embedded from {listed} (--no-imagery leaves it out)" if names else "no imagery"
+    print(f"{output}: {output.stat().st_size / 1e6:.1f} MB; {imagery_note}")
+
+
+@app.command(sort_key=6)
+def export(
+    roads: Path,
+    /,
+    *,
+    target: Annotated[Literal["osmnx", "josm", "router", "surface"], Parameter(name="--for")],
+    output: Output,
+    keep_unknown: bool = False,
+    grid: str | None = None,
+    width: float = 6,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a network for OSMnx, JOSM, a router or a flood model.
+
+    Args:
+        roads: A result of any command, or another map.
+        target: The program that will read it.
+        output: .graphml for osmnx, .osm for josm, .osm.pbf or .osm for a router, .gpkg or .tif for surface.
+        keep_unknown: For routing, keep the roads that `damage` called unknown. Cut roads are always left out.
+        grid: For a surface as .tif: the elevation model whose grid to use.
+        width: For a surface: the metres across a road whose width was not measured.
+        overwrite: Replace an output that holds more than roadweave's own work.
+    """
+    options = {"keep_unknown": keep_unknown, "overwrite": overwrite}
+    print(f"{output}: {roadweave.export(roads, output, target=target, grid=grid, width_m=width, **options).summary()}")
+
+
+@app.command(sort_key=7)
 def score(
     predicted: Path,
     truth: Path,
@@ -274,7 +354,7 @@ def score(
     print(json.dumps(result.to_dict(), indent=2) if as_json else score_table(result))
 
 
-@app.command(sort_key=5)
+@app.command(sort_key=8)
 def train(
     data: list[Path],
     /,

@@ -10,13 +10,13 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from roadweave.disaster.entrances import Entrances, RoadFinder
 from roadweave.disaster.exits import find_exits
 from roadweave.disaster.places import PlaceTable, beside, labels_of
 from roadweave.disaster.repairs import order_repairs
 from roadweave.disaster.routes import Case, Routes
 from roadweave.disaster.stretches import Status
 from roadweave.errors import InputError
+from roadweave.network.entrances import Entrances, RoadFinder
 from roadweave.network.road_network import RoadNetwork
 from roadweave.network.roads import Places
 from roadweave.network.ruler import Ruler

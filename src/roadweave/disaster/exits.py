@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from roadweave.disaster.entrances import RoadFinder
 from roadweave.disaster.stretches import Reason
 from roadweave.geo.components import connected_labels
+from roadweave.network.entrances import RoadFinder
 from roadweave.network.sketch import Indexes
 
 # A road that ends this near the edge of the scene or the map leaves it.

@@ -90,7 +90,9 @@ def plan_survey(
         "after_bands": reading.after_bands and list(map(int, reading.after_bands)),
     }
     paths = paths_of(earlier + later) + ([area.path] if area and area.path else [])
-    return Survey(crs, paths, {"inputs": names_of(earlier + later), **models, "options": options}, run)
+    return Survey(
+        crs, paths, {"before": names_of(earlier), "after": names_of(later), **models, "options": options}, run
+    )
 
 
 def _footprints(pairs: Sequence[Pair], crs: CRS | None) -> gpd.GeoSeries:

@@ -3,12 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-import shapely
-
 from roadweave.errors import InputError
 from roadweave.geo.grid import Grid
-from roadweave.imagery.layer import Layer
 from roadweave.imagery.mosaic import Mosaic
 from roadweave.imagery.scene import Scene
 from roadweave.imagery.stretch import Stretch, sample_colours
@@ -49,21 +45,13 @@ def pair_up(before: Sequence[Date], after: Sequence[Mosaic]) -> list[Pair]:
         raise InputError(f"{names} cannot be laid on each other; give both a georeference.")
     pairs = []
     for later in after:
-        shared = [tuple(layer for layer in mosaic.layers if _overlaps(layer, later)) for mosaic in mosaics]
-        date, layers = max(zip(before, shared, strict=True), key=lambda one: len(one[1]))
-        if layers:
-            # Its neighbours too, since the shift may reach them.
+        shared = [sum(one.overlaps(later.grid, later.wanted) for one in mosaic.layers) for mosaic in mosaics]
+        date = before[shared.index(max(shared))]
+        if any(shared):
+            # All of its files, since the shift may reach those that do not overlap.
             moved = Mosaic(later.grid, date.for_roads.mosaic.layers)
             earlier = Date(replace(date.for_roads, mosaic=moved), replace(date.for_change, mosaic=moved))
             pairs.append(Pair(earlier, Date.of(later)))
     if not pairs:
         raise InputError(f"{names} do not overlap; check both CRSs, and that they show one place.")
     return pairs
-
-
-def _overlaps(layer: Layer, mosaic: Mosaic) -> bool:
-    with np.errstate(invalid="ignore"):  # a far file does not project
-        outline = layer.footprint_px(mosaic.grid)
-    if not np.isfinite(outline).all():
-        return False
-    return bool(shapely.make_valid(shapely.Polygon(outline)).intersection(mosaic.wanted).area > 1)

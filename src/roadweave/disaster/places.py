@@ -29,7 +29,7 @@ PlaceSource: TypeAlias = "StrPath | pd.DataFrame | gpd.GeoSeries"
 MAX_TABLE_BYTES = 2**29
 MAX_PLACES = 5_000_000
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
-NAME_COLUMNS = ("name", "placename", "place", "label", "title", "nom", "nombre", "village", "id")
+NAME_COLUMNS = ("name", "placename", "place", "label", "title", "nom", "nombre", "village")
 ONLY_COORDINATES = dict.fromkeys(set(ROLES) - COORDINATE_ROLES)
 # As East Asian keyboards type digits and signs.
 FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
@@ -122,11 +122,11 @@ def _distinct(names: list[str], taken: tuple[str, ...] = ("geometry", "geom", "f
     return distinct
 
 
-def labels_of(table: pd.DataFrame) -> pd.Series:
-    """What to call each place: its name, or else its row's number."""
+def labels_of(table: pd.DataFrame, names: tuple[str, ...] = (*NAME_COLUMNS, "id")) -> pd.Series:
+    """What to call each place: the first of some columns, or else its row's number."""
     numbers = pd.Series([f"row {number + 1}" for number in range(len(table))], table.index, "string")
     columns = {plain_name(column): column for column in table.columns[::-1]}
-    column = next((columns[name] for name in NAME_COLUMNS if name in columns), None)
+    column = next((columns[name] for name in names if name in columns), None)
     return numbers if column is None else table[column].astype("string").replace("", None).fillna(numbers)
 
 

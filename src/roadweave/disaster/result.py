@@ -59,8 +59,7 @@ class Damage:
     @property
     def km(self) -> dict[str, float]:
         """The length of road with each status."""
-        edges = self.network.edges
-        return {status.name: float(edges.length_m[edges.status == status.name].sum()) / 1000 for status in Status}
+        return self.network.km_by("status", Status.__members__)
 
     @property
     def place_counts(self) -> dict[str, int]:
@@ -109,6 +108,11 @@ class Damage:
         chosen = self.places[(self.places.access == access).fillna(False)].repair_rank.sort_values(kind="stable")
         return list(labels_of(self.places).loc[chosen.index])
 
+    def _repr_html_(self) -> str:
+        from roadweave.viewing import view  # the viewer builds on this module
+
+        return view(self)._repr_html_()
+
     def __repr__(self) -> str:
         return f"<Damage: {self.summary().splitlines()[0]}>"
 
@@ -123,7 +127,7 @@ def check_targets(output: Path, has_crs: bool, has_places: bool, overwrite: bool
     if has_places and output.suffix.lower() != ".gpkg":
         raise OutputError(f"{output} cannot hold both roads and places; end its name in .gpkg.")
     check_network_target(output, has_crs=has_crs, overwrite=overwrite, inputs=inputs)
-    check_target(summary_path(output), is_ours=summary_csv.is_untouched, overwrite=overwrite, inputs=inputs)
+    check_target(summary_path(output), is_ours=summary_csv.SEAL.is_intact, overwrite=overwrite, inputs=inputs)
 
 
 def _counted(counts: dict[str, int]) -> str:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pyproj import CRS
 
+from roadweave.network.patches import run_starts
 from roadweave.network.road_network import RoadNetwork
 from roadweave.network.roads import Places
 from roadweave.network.ruler import Ruler
@@ -59,7 +60,7 @@ class Stretches(NamedTuple):
 
     def merged(self) -> "Stretches":
         """With neighbours of one status joined, under the reason that holds for most of their length."""
-        is_start = (np.diff(self.edge, prepend=-1) != 0) | (np.diff(STATUS_OF[self.reason], prepend=-1) != 0)
+        is_start = run_starts(self.edge, STATUS_OF[self.reason])
         run, count, weight = np.cumsum(is_start) - 1, int(is_start.sum()), self.length_m + 1e-9
         by_reason = np.bincount(run * len(Reason) + self.reason, weight, count * len(Reason)).reshape(-1, len(Reason))
         confidence = np.bincount(run, weight * self.confidence, count) / by_reason.sum(1)

@@ -13,32 +13,34 @@ import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError
 
+from roadweave.formats import qgis_styles
 from roadweave.formats.record import KEY, Record, checksum_of, make_record
 from roadweave.network.road_network import RoadNetwork
 
 LAYERS = {"edges": "LineString", "nodes": "Point", "coverage": "MultiPolygon"}
 # Of further layers that may be empty.
-KINDS = {"repairs": "MultiLineString"}
+KINDS = {"repairs": "MultiLineString", "surface": "Polygon"}
 
 
 def write(network: RoadNetwork, path: Path, tables: Mapping[str, pd.DataFrame] | None = None) -> None:
     """Create a new file, with any further tables."""
-    record = make_record(network)
+    own = network.edges, network.nodes, gpd.GeoDataFrame(geometry=network.coverage)
+    layers = dict(zip(LAYERS, own, strict=True)) | dict(tables or {})
+    layers[qgis_styles.TABLE] = styles = qgis_styles.styles_for(layers)
+    further = {qgis_styles.TABLE: styles}
     if tables:
         # Hashed as they read back, since they hold the user's own columns, of any type.
         with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            _write_layers(Path(scratch, path.name), tables, None)
-            record |= {
-                "tables": list(tables),
-                "tables_sha256": checksum_of(_read(Path(scratch, path.name), tables).values()),
-            }
-    own = network.edges, network.nodes, gpd.GeoDataFrame(geometry=network.coverage)
-    _write_layers(path, dict(zip(LAYERS, own, strict=True)) | dict(tables or {}), {KEY: json.dumps(record)})
+            write_layers(Path(scratch, path.name), tables, None)
+            further |= _read(Path(scratch, path.name), tables)
+    record = make_record(network) | {"tables": {name: checksum_of([table]) for name, table in further.items()}}
+    write_layers(path, layers, {KEY: json.dumps(record)})
     if not pyogrio.read_info(path, "edges")["layer_metadata"]:
         raise DataLayerError("edges")
 
 
-def _write_layers(path: Path, tables: Mapping[str, pd.DataFrame], metadata: dict[str, str] | None) -> None:
+def write_layers(path: Path, tables: Mapping[str, pd.DataFrame], metadata: dict[str, str] | None) -> None:
+    """Create a new file, with the metadata on its first layer."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")  # local metres are meant
         for layer, table in tables.items():
@@ -51,7 +53,7 @@ def _write_layers(path: Path, tables: Mapping[str, pd.DataFrame], metadata: dict
                 geometry_type=kind,
                 promote_to_multi=bool(kind and kind.startswith("Multi")),
                 # Not on the dataset: GDAL would leave an .aux.xml beside the file whenever anyone reads it.
-                layer_metadata=metadata if layer == "edges" else None,
+                layer_metadata=metadata if layer == next(iter(tables)) else None,
                 dataset_options={"VERSION": "1.2"},  # older QGIS warns about later versions
                 use_arrow=True,
             )
@@ -75,20 +77,23 @@ def read(path: Path, record: Record) -> RoadNetwork:
 
 
 def read_tables(path: Path) -> dict[str, pd.DataFrame]:
-    """The further tables that were written with the network, and are still there."""
-    present = pyogrio.list_layers(path)[:, 0]
-    return _read(path, [name for name in read_record(path).get("tables", []) if name in present])
+    """The further tables of results that were written with the network, and are still there."""
+    written = read_record(path).get("tables", {})
+    return _read(path, [name for name in table_names(path) if name in written and name != qgis_styles.TABLE])
 
 
 def _read(path: Path, layers: Iterable[str]) -> dict[str, pd.DataFrame]:
     return {layer: pyogrio.read_dataframe(path, layer) for layer in layers}
 
 
-def has_users_work(path: Path) -> bool:
-    """Whether a further table was edited, or anything added: a layer, a raster, a saved style or a QGIS project."""
+def table_names(path: Path) -> list[str]:
+    """Everything in a file but its own bookkeeping: layers, rasters, saved styles and QGIS projects."""
     with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
         names = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")]
-    tables = read_tables(path)
-    if tables and checksum_of(tables.values()) != read_record(path)["tables_sha256"]:
-        return True
-    return any(name not in (*LAYERS, *tables) and not name.startswith(("gpkg_", "rtree_", "sqlite_")) for name in names)
+    return [name for name in names if not name.startswith(("gpkg_", "rtree_", "sqlite_"))]
+
+
+def has_users_work(path: Path) -> bool:
+    """Whether anything was added, or a further table or a style was edited."""
+    written, further = read_record(path).get("tables", {}), [name for name in table_names(path) if name not in LAYERS]
+    return not all(name in written and checksum_of(_read(path, [name]).values()) == written[name] for name in further)

@@ -11,11 +11,11 @@ from rasterio.features import rasterize
 from roadweave.geo.grid import Window
 
 
-def burn(polygons: Iterable[shapely.Geometry], window: Window) -> NDArray[np.bool_]:
-    """Which pixels of a window have their centre in some polygon, given in pixel coordinates."""
+def burn(polygons: Iterable[shapely.Geometry], window: Window, *, all_touched: bool = False) -> NDArray[np.bool_]:
+    """Which pixels of a window have their centre, or else any part, in some polygon, given in pixel coordinates."""
     solid = [polygon for polygon in polygons if polygon.area]
     transform = Affine.translation(window.left, window.top)
-    return np.asarray(rasterize(solid, window.shape, transform=transform, dtype="uint8"), bool)
+    return np.asarray(rasterize(solid, window.shape, transform=transform, all_touched=all_touched, dtype="uint8"), bool)
 
 
 def burn_near(lines: shapely.STRtree, radius_px: float, window: Window) -> NDArray[np.bool_]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 from rasterio.enums import Resampling
 
@@ -46,6 +47,14 @@ class Layer:
     def footprint_px(self, grid: Grid) -> Points:
         """The file's outline in a grid's pixel coordinates."""
         return apply_affine(~grid.transform, self.placement.outline(grid.crs)).round(4)
+
+    def overlaps(self, grid: Grid, area: shapely.Geometry) -> bool:
+        """Whether it covers any of an area in a grid's pixel coordinates."""
+        with np.errstate(invalid="ignore"):  # a far file does not project
+            outline = self.footprint_px(grid)
+        return bool(
+            np.isfinite(outline).all() and shapely.make_valid(shapely.Polygon(outline)).intersection(area).area > 1
+        )
 
     def read(self, grid: Grid, window: Window) -> Iterator[Patch]:
         """The file as seen on a window, in as many patches as it takes."""

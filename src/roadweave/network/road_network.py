@@ -1,6 +1,6 @@
 """The one graph type."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +35,8 @@ EDGE_COLUMNS = {
 }
 # Only `damage` writes these.
 STATUS_COLUMNS = {"status": "string", "status_confidence": "float64", "reason": "string", "repair_rank": "Int64"}
+# Only `compare` writes these.
+CHANGE_COLUMNS = {"change": "string", "rank": "Int64", "detour_saved_m": "float64"}
 NODE_COLUMNS = {"id": "int64", "kind": "string"}
 
 
@@ -93,7 +95,9 @@ class RoadNetwork:
 
     def typed(self) -> "RoadNetwork":
         """With each known column in its type."""
-        types = EDGE_COLUMNS | (STATUS_COLUMNS if STATUS_COLUMNS.keys() <= set(self.edges) else {})
+        types = dict(EDGE_COLUMNS)
+        for columns in (STATUS_COLUMNS, CHANGE_COLUMNS):
+            types |= columns if columns.keys() <= set(self.edges) else {}
         return replace(self, edges=self.edges.astype(types), nodes=self.nodes.astype(NODE_COLUMNS))
 
     @classmethod
@@ -145,6 +149,16 @@ class RoadNetwork:
         ids, ends = np.unique(self.edges[["u", "v"]].to_numpy(), return_inverse=True)
         return len(np.unique(connected_labels(ends.reshape(-1, 2), len(ids))))
 
+    def km_by(self, column: str, values: Iterable[str]) -> dict[str, float]:
+        """The length of the edges that have each of some values in a column."""
+        return {value: float(self.edges.length_m[self.edges[column] == value].sum()) / 1000 for value in values}
+
+    def keeping(self, chosen: pd.Series) -> "RoadNetwork":
+        """Only some edges, and their nodes."""
+        edges = self.edges[chosen].reset_index(drop=True)
+        kinds = self.nodes.set_index("id").kind.reindex(edges[["u", "v"]].to_numpy().ravel()).fillna("joint")
+        return replace(self, edges=edges, nodes=nodes_of(edges, kinds.to_numpy())).typed()
+
     def to_crs(self, crs: Any) -> "RoadNetwork":
         """The same network in another CRS; `length_m` stays the length on the ground."""
         return replace(self, **{name: getattr(self, name).to_crs(crs) for name in ("edges", "nodes", "coverage")})
@@ -174,6 +188,11 @@ class RoadNetwork:
         counts = {"junction": self.junction_count, "connected part": self.part_count}
         things = ", ".join(f"{count:,} {name}{'' if count == 1 else 's'}" for name, count in counts.items())
         return f"{self.length_km:,.1f} km of road, {things}"
+
+    def _repr_html_(self) -> str:
+        from roadweave.viewing import view  # the viewer builds on this module
+
+        return view(self)._repr_html_()
 
     def __repr__(self) -> str:
         return f"<RoadNetwork: {self.summary()}>"

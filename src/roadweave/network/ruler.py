@@ -10,7 +10,7 @@ import shapely
 
 from roadweave.geo.crs import ground_distance_m
 from roadweave.geo.grid import Points
-from roadweave.network.road_network import RoadNetwork, nodes_of
+from roadweave.network.road_network import RoadNetwork
 from roadweave.network.roads import Places, ranks
 from roadweave.network.sketch import Floats, Indexes
 
@@ -101,5 +101,4 @@ class Ruler:
             length_m=(end_m - start_m).round(3),
             geometry=gpd.GeoSeries(shapely.linestrings(xy, indices=piece) if len(xy) else [], crs=network.crs),
         )
-        kinds = network.nodes.set_index("id").kind.reindex(edges[["u", "v"]].to_numpy().ravel()).fillna("joint")
-        return replace(network, edges=edges, nodes=nodes_of(edges, kinds.to_numpy()).astype({"kind": "string"}))
+        return replace(network, edges=edges).keeping(edges.id > 0)

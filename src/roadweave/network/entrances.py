@@ -1,4 +1,4 @@
-"""Where places and hubs meet the roads."""
+"""Where points and polygons meet the roads."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -33,7 +33,8 @@ class Entrances(NamedTuple):
 class RoadFinder:
     """A network's straight segments in metres."""
 
-    def __init__(self, ruler: Ruler) -> None:
+    def __init__(self, ruler: Ruler, scrap_margin_m: float = SCRAP_MARGIN_M) -> None:
+        self._scrap_margin_m = scrap_margin_m
         self.ruler, self._first = ruler, ruler.segments
         self.crs = metric_crs(ruler.vertices, ruler.network.crs, "The road network")
         self.vertices_m = reproject(ruler.vertices, ruler.network.crs, self.crs)
@@ -75,7 +76,9 @@ class RoadFinder:
         if len(on_scrap) and len(real):
             tree = shapely.STRtree(self._lines[real])
             (_, other), further_m = tree.query_nearest(shapes[near[on_scrap]], return_distance=True, all_matches=False)
-            segment[on_scrap] = np.where(further_m < gap_m[on_scrap] + SCRAP_MARGIN_M, real[other], segment[on_scrap])
+            segment[on_scrap] = np.where(
+                further_m < gap_m[on_scrap] + self._scrap_margin_m, real[other], segment[on_scrap]
+            )
         return near, segment
 
     @cached_property

@@ -1,0 +1,1 @@
+"""How the roads that were found differ from a map."""
