@@ -1,5 +1,6 @@
 """Large inputs for the benchmarks, made by repeating real data."""
 
+from dataclasses import replace
 from itertools import cycle, product
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from pyproj import Transformer
 from rasterio.enums import Resampling
 from rasterio.vrt import WarpedVRT
 
+import roadweave
 from roadweave.geo.grid import Window, apply_affine
 from roadweave.simulation.streets import Streets, street_grid
 from roadweave.simulation.texture import smooth_noise
@@ -25,8 +27,6 @@ CITY_M = 15_000
 INTERVAL_S = 15
 MIRRORED_TILES = (9, 8)
 DEPTH_CELL_M = 5
-# In each direction, 100 m apart, which makes 5,000 km.
-STREETS = 167
 
 
 def tiles_of(data: Path) -> list[Path]:
@@ -94,12 +94,28 @@ def write_fleet(path: Path, count: int) -> None:
     pyarrow.csv.write_csv(table.sort_by("timestamp"), path)
 
 
-def write_streets(path: Path) -> None:
-    """A simulated city of winding streets, with a tenth of its grid's links left out."""
-    rng, corners = np.random.default_rng(0), np.indices((STREETS, STREETS)).reshape(2, -1).T * 100.0
+def write_streets(path: Path, km: int) -> None:
+    """A simulated city of winding streets, 100 m apart, with a tenth of its grid's links left out."""
+    side = round((km / 0.18) ** 0.5)
+    rng, corners = np.random.default_rng(0), np.indices((side, side)).reshape(2, -1).T * 100.0
     xy = np.vstack([corners[:, None] + np.linspace(0, 100, 5)[:, None] * step for step in np.eye(2)])
     xy += 25 * np.sin(xy[..., ::-1] / 170) + (500_000, 4_650_000)
     gpd.GeoSeries(shapely.linestrings(xy[rng.random(len(xy)) > 0.1]), crs=32619).to_crs(4326).to_file(path)
+
+
+def write_found(streets: Path, path: Path) -> None:
+    """The streets as a result; and beside it a map that lacks a tenth of them and lies 4 m off, and a 5 m grid."""
+    lines = gpd.read_file(streets).to_crs(32619)
+    lines.sample(frac=0.9, random_state=0).translate(4).to_file(path.with_suffix(".map.gpkg"))
+    west, south, east, north = lines.total_bounds
+    transform, size = Affine(5, 0, west, 0, -5, north), int(max(east - west, north - south) / 5)
+    rasterio.open(
+        path.with_suffix(".tif"), "w", "GTiff", size, size, 1, lines.crs, transform, "uint8", sparse_ok=True
+    ).close()
+    network = roadweave.read_map(lines)
+    replace(network, edges=network.edges.assign(confidence=np.linspace(0.3, 1, len(network.edges)).round(3))).write(
+        path
+    )
 
 
 def write_disaster(streets: Path, folder: Path) -> None:

@@ -48,7 +48,11 @@ def write_inputs(data: Path, folder: Path) -> None:
         "rome.csv": lambda path: inputs.write_mosaic_traces(data, path, *ROME_PX, ROME_FIXES),
         "fleet.csv": lambda path: inputs.write_fleet(path, 10**7),
         "truth.parquet": lambda _: inputs.write_large_city(data / "metrics/city", folder),
-        "streets.gpkg": inputs.write_streets,
+        "streets.gpkg": lambda path: inputs.write_streets(path, 5000),
+        "few_streets.gpkg": lambda path: inputs.write_streets(path, 500),
+        "5000.gpkg": lambda path: inputs.write_found(folder / "streets.gpkg", path),
+        "500.gpkg": lambda path: inputs.write_found(folder / "few_streets.gpkg", path),
+        "36.gpkg": lambda path: roadweave.extract(folder / "36.tif", path),
         "places.csv": lambda _: inputs.write_disaster(folder / "streets.gpkg", folder),
         "1.tif": lambda path: inputs.write_mosaic(data, path, 1024, 1024),
         "1_later.tif": lambda path: inputs.write_later(folder / "1.tif", path),
@@ -87,6 +91,8 @@ def list_runs(data: Path, folder: Path, scratch: Path) -> list[Run]:
         Run("`damage`, an outline on 5,000 km", "damage", (), flood),
         Run("`damage`, depths on 5,000 km", "damage", (), flood | {"hazard": folder / "depth.tif"}),
         Run("`damage`, the outline and 10,000 places", "damage", (), flood | access),
+        *(run for runs in zip(*(_result_runs(folder, scratch, km) for km in (500, 5000)), strict=True) for run in runs),
+        Run("`view`, 36 km² with imagery", "view", (folder / "36.gpkg",), {"output": scratch / "map.html"}),
         Run("`vectorize`, one mask", "vectorize", (min(data.glob("train/massachusetts/masks/*")),)),
         Run("`vectorize`, 36 km² of probability", "vectorize", (folder / "36_roads.tif",)),
         Run("`score`, 79 km of road", "score", tuple(city / name for name in pair), {"area": city / "area.geojson"}),
@@ -97,12 +103,35 @@ def list_runs(data: Path, folder: Path, scratch: Path) -> list[Run]:
     ]
 
 
+def _result_runs(folder: Path, scratch: Path, km: int) -> list[Run]:
+    roads, size = (folder / f"{km}.gpkg",), f"{km:,} km"
+    exports = {"osmnx": ".graphml", "josm": ".osm", "router": ".osm.pbf", "surface": ".gpkg"}
+    on_grid = {"target": "surface", "output": scratch / "roads.tif", "grid": folder / f"{km}.tif"}
+    return [
+        Run(f"`compare`, {size}", "compare", (*roads, folder / f"{km}.map.gpkg")),
+        *(
+            Run(f"`view` as {kind}, {size}", "view", roads, {"output": scratch / f"map{kind}"})
+            for kind in (".html", ".png")
+        ),
+        *(
+            Run(
+                f"`export --for {target}`, {size}",
+                "export",
+                roads,
+                {"target": target, "output": scratch / f"roads{suffix}"},
+            )
+            for target, suffix in exports.items()
+        ),
+        Run(f"`export --for surface --grid`, {size}", "export", roads, on_grid),
+    ]
+
+
 def time_run(run: Run, scratch: Path, other: ProcessPoolExecutor) -> tuple[float, float, float | None]:
     """The command's seconds and peak megabytes, and the function's seconds."""
     options = dict(run.options or {})
     if run.command not in ("score", "--help"):
-        options["output"] = scratch / ("roads.gpkg" if run.command in ("extract", "vectorize", "damage") else "folder")
-    words = [word for name, value in options.items() for word in (f"--{name}", value)]
+        options.setdefault("output", scratch / ("folder" if run.command in ("train", "demo") else "roads.gpkg"))
+    words = [word for name, value in options.items() for word in ("--for" if name == "target" else f"--{name}", value)]
 
     def afresh(measure: Callable[[], timing.Measure]) -> list[timing.Measure]:
         def once() -> timing.Measure:

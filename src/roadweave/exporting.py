@@ -10,6 +10,7 @@ import pandas as pd
 
 from roadweave.errors import InputError, OutputError, require_between, require_choice
 from roadweave.exports import graphml, osm
+from roadweave.formats.geopackage import require_closed
 from roadweave.formats.sealed import MARKUP
 from roadweave.geo.crs import WGS84
 from roadweave.maps.reading import ResultSource, name_of, paths_in, read_result
@@ -92,6 +93,7 @@ def export(
         network, is_ours = network.to_crs(WGS84), MARKUP.is_intact if target == "osmnx" else osm.is_ours
         write = {"osmnx": graphml.write, "josm": osm.write_for_review, "router": osm.write_for_router}[target]
     check_target(path, is_ours=is_ours, overwrite=overwrite, inputs=inputs)
+    require_closed(path)
     with staged(path) as draft:
         write(network, draft)
     return Export(path, network.length_km, left_out_km)

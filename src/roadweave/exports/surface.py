@@ -5,7 +5,6 @@ from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
-import pyogrio
 import rasterio
 import shapely
 from numpy.typing import NDArray
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from roadweave.errors import InputError
 from roadweave.formats import geopackage
 from roadweave.formats.by_suffix import UNREADABLE
-from roadweave.formats.record import KEY, checksum_of
+from roadweave.formats.record import KEY
 from roadweave.geo.crs import metric_crs
 from roadweave.geo.grid import Grid, Window
 from roadweave.imagery.burn import burn, burn_area
@@ -42,17 +41,14 @@ def polygons_of(network: RoadNetwork, default_width_m: float) -> gpd.GeoDataFram
 
 def write_polygons(polygons: gpd.GeoDataFrame, path: Path) -> None:
     """Create a GeoPackage."""
-    record = {"surface_sha256": checksum_of([polygons[["id", "width_m", "geometry"]]]), "columns": list(polygons)}
+    record = {"tables": geopackage.checksums_once_read({LAYER: polygons}, path)}
     geopackage.write_layers(path, {LAYER: polygons}, {KEY: json.dumps(record)})
 
 
 def are_our_polygons(path: Path) -> bool:
     """Whether a GeoPackage holds just what `write_polygons` wrote."""
     try:
-        record = json.loads(pyogrio.read_info(path, LAYER)["layer_metadata"][KEY])
-        polygons = pyogrio.read_dataframe(path, LAYER, use_arrow=True)
-        is_same = record["surface_sha256"] == checksum_of([polygons[["id", "width_m", "geometry"]]])
-        return is_same and list(polygons) == record["columns"] and geopackage.table_names(path) == [LAYER]
+        return not geopackage.has_users_work(path, LAYER)
     except UNREADABLE:
         return False
 

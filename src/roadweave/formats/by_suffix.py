@@ -92,11 +92,7 @@ def check_network_target(path: Path, *, has_crs: bool, overwrite: bool, inputs: 
     if _format_of(path, OutputError) is geojson and not has_crs:
         raise OutputError(f"{path} would need longitude and latitude, but the input has no CRS; write a .gpkg instead.")
     check_target(path, is_ours=_holds_only_our_work, overwrite=overwrite, inputs=inputs)
-    # SQLite would replay the old file's journal into the new one.
-    if any(path.resolve().with_name(path.resolve().name + journal).exists() for journal in ("-wal", "-journal")):
-        raise OutputError(
-            f"{path} is open in another program, or has a journal left beside it; close it or choose another name."
-        )
+    geopackage.require_closed(path)
 
 
 def write_network(

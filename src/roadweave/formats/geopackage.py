@@ -13,6 +13,7 @@ import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError
 
+from roadweave.errors import OutputError
 from roadweave.formats import qgis_styles
 from roadweave.formats.record import KEY, Record, checksum_of, make_record
 from roadweave.network.road_network import RoadNetwork
@@ -27,16 +28,18 @@ def write(network: RoadNetwork, path: Path, tables: Mapping[str, pd.DataFrame] |
     own = network.edges, network.nodes, gpd.GeoDataFrame(geometry=network.coverage)
     layers = dict(zip(LAYERS, own, strict=True)) | dict(tables or {})
     layers[qgis_styles.TABLE] = styles = qgis_styles.styles_for(layers)
-    further = {qgis_styles.TABLE: styles}
-    if tables:
-        # Hashed as they read back, since they hold the user's own columns, of any type.
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            write_layers(Path(scratch, path.name), tables, None)
-            further |= _read(Path(scratch, path.name), tables)
-    record = make_record(network) | {"tables": {name: checksum_of([table]) for name, table in further.items()}}
+    checksums = {qgis_styles.TABLE: checksum_of([styles])} | checksums_once_read(tables or {}, path)
+    record = make_record(network) | {"tables": checksums}
     write_layers(path, layers, {KEY: json.dumps(record)})
     if not pyogrio.read_info(path, "edges")["layer_metadata"]:
         raise DataLayerError("edges")
+
+
+def checksums_once_read(tables: Mapping[str, pd.DataFrame], beside: Path) -> dict[str, str]:
+    """Of tables as they read back from a GeoPackage, since their columns may be of any type."""
+    with tempfile.TemporaryDirectory(dir=beside.parent) as scratch:
+        write_layers(draft := Path(scratch, beside.name), tables, None)
+        return {name: checksum_of([table]) for name, table in _read(draft, tables).items()}
 
 
 def write_layers(path: Path, tables: Mapping[str, pd.DataFrame], metadata: dict[str, str] | None) -> None:
@@ -65,9 +68,9 @@ def write_layers(path: Path, tables: Mapping[str, pd.DataFrame], metadata: dict[
             raise DataLayerError(layer)
 
 
-def read_record(path: Path) -> Record:
+def read_record(path: Path, first_layer: str = "edges") -> Record:
     """The file's record."""
-    return json.loads(pyogrio.read_info(path, layer="edges")["layer_metadata"][KEY])
+    return json.loads(pyogrio.read_info(path, layer=first_layer)["layer_metadata"][KEY])
 
 
 def read(path: Path, record: Record) -> RoadNetwork:
@@ -79,21 +82,30 @@ def read(path: Path, record: Record) -> RoadNetwork:
 def read_tables(path: Path) -> dict[str, pd.DataFrame]:
     """The further tables of results that were written with the network, and are still there."""
     written = read_record(path).get("tables", {})
-    return _read(path, [name for name in table_names(path) if name in written and name != qgis_styles.TABLE])
+    return _read(path, [name for name in _table_names(path) if name in written and name != qgis_styles.TABLE])
 
 
 def _read(path: Path, layers: Iterable[str]) -> dict[str, pd.DataFrame]:
-    return {layer: pyogrio.read_dataframe(path, layer) for layer in layers}
+    return {layer: pyogrio.read_dataframe(path, layer, use_arrow=True) for layer in layers}
 
 
-def table_names(path: Path) -> list[str]:
+def _table_names(path: Path) -> list[str]:
     """Everything in a file but its own bookkeeping: layers, rasters, saved styles and QGIS projects."""
     with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
         names = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")]
     return [name for name in names if not name.startswith(("gpkg_", "rtree_", "sqlite_"))]
 
 
-def has_users_work(path: Path) -> bool:
-    """Whether anything was added, or a further table or a style was edited."""
-    written, further = read_record(path).get("tables", {}), [name for name in table_names(path) if name not in LAYERS]
+def has_users_work(path: Path, first_layer: str = "edges") -> bool:
+    """Whether anything was added beside the network, or a further table or a style was edited."""
+    written = read_record(path, first_layer).get("tables", {})
+    further = [name for name in _table_names(path) if first_layer != "edges" or name not in LAYERS]
     return not all(name in written and checksum_of(_read(path, [name]).values()) == written[name] for name in further)
+
+
+def require_closed(path: Path) -> None:
+    """Refuse to replace a file with a journal, which SQLite would replay into the new one."""
+    if any(path.resolve().with_name(path.resolve().name + journal).exists() for journal in ("-wal", "-journal")):
+        raise OutputError(
+            f"{path} is open in another program, or has a journal left beside it; close it or choose another name."
+        )
