@@ -101,10 +101,10 @@ def view(
                 backdrops[role] = Backdrop.open(files, options, content.frame, shown)
             except InputError:
                 log.info("The %s beside the result is not its imagery; name that with --imagery.", files[0].name)
-    # On its own, the earlier imagery would pass for the later.
-    if "imagery" not in backdrops and backdrops.pop("before", None) and before is not None:
+    if "imagery" not in backdrops and before is not None:
         raise InputError("--before needs later imagery to swipe against; name that with --imagery.")
-    drawn = View(content, backdrops)
+    # On its own, the earlier imagery would pass for the later.
+    drawn = View(content, backdrops if "imagery" in backdrops else {})
     if output is not None:
         drawn.write(output, overwrite=overwrite)
     return drawn

@@ -153,3 +153,24 @@ def test_a_hazard_somewhere_else_is_refused(tmp_path):
 def test_options_that_do_not_fit_together(options, message):
     with pytest.raises(InputError, match=message):
         roadweave.damage(**options)
+
+
+@pytest.mark.parametrize("form", ["UTM", "degrees past 180", "degrees split at 180"])
+def test_a_flood_on_both_sides_of_the_antimeridian(form):
+    whole, halves = (
+        [line((179.99, -17), (180.01, -17))],
+        [line((179.99, -17), (180, -17)), line((-180, -17), (-179.99, -17))],
+    )
+    roads = gpd.GeoSeries(halves if "split" in form else whole, crs=4326)
+    hazard = gpd.GeoSeries([box(179.995, -18, 179.996, -16), box(-179.996, -18, -179.995, -16)], crs=4326)
+    km = roadweave.damage(roads=roads.to_crs(32760) if form == "UTM" else roads, hazard=hazard).km
+    assert km["cut"] == pytest.approx(2 * 0.1065, abs=0.001)
+
+
+def test_a_raster_of_the_whole_world(tmp_path):
+    world = write_raster(
+        tmp_path / "world.tif", np.ones((180, 360), "uint8"), transform=north_up(180, 1, -180, -90), crs="EPSG:4326"
+    )
+    assert roadweave.damage(roads=ROAD.set_crs(32633, allow_override=True), hazard=world).km["cut"] == pytest.approx(
+        2, abs=0.01
+    )

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import geopandas as gpd
 import shapely
 from pyproj import CRS
+from shapely.affinity import translate
 
 from roadweave.errors import InputError
 from roadweave.geo.crs import reproject
@@ -31,12 +32,16 @@ class Area:
         if (self.crs is None) != (crs is None):
             lacking = self.name if self.crs is None else framed_name
             raise InputError(f"{self.name} cannot be placed on {framed_name}, since {lacking} has no CRS; assign one.")
+        middle = shapely.get_coordinates(frame.envelope.centroid)
+        own_x = None if crs and crs.is_geographic else reproject(middle, crs, self.crs)[0, 0]
         frame = shapely.transform(
-            frame.segmentize(frame.length / 100), lambda xy: reproject(xy, crs, self.crs, near_x=self.outline.bounds[0])
+            frame.segmentize(frame.length / 100), lambda xy: reproject(xy, crs, self.crs, near_x=own_x)
         )
-        frame = shapely.make_valid(frame)
+        step, frame = frame.length / 1000, shapely.make_valid(frame)
+        if self.crs and self.crs.is_geographic:  # the outline may lie on both sides of the antimeridian
+            frame = shapely.union_all([translate(frame, turn) for turn in (-360, 0, 360)])
         near = self.outline if frame.covers(self.outline.envelope) else self.outline.intersection(frame)
-        return shapely.transform(near.segmentize(frame.length / 1000), lambda xy: reproject(xy, self.crs, crs))
+        return shapely.transform(near.segmentize(step), lambda xy: reproject(xy, self.crs, crs, near_x=middle[0, 0]))
 
     def on_grid(self, grid: Grid) -> shapely.Geometry:
         """The outline in a grid's pixel coordinates."""

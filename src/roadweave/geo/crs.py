@@ -34,12 +34,13 @@ def _axes(points: Points) -> Any:
 
 def reproject(points: Points, source: CRS | None, target: CRS | None, *, near_x: float | None = None) -> Points:
     """Move (n, 2) points to another CRS. Longitudes stay within 180 degrees of `near_x`, to cross the antimeridian."""
-    if source is None or target is None or source is target:
+    if source is None or target is None:
         return points
-    moved = np.column_stack(_transformer(source.srs, target.srs).transform(*_axes(points)))
+    if source is not target:
+        points = np.column_stack(_transformer(source.srs, target.srs).transform(*_axes(points)))
     if near_x is not None and target.is_geographic:
-        moved[:, 0] -= 360 * np.round((moved[:, 0] - near_x) / 360)
-    return moved
+        points = np.column_stack([points[:, 0] - 360 * np.round((points[:, 0] - near_x) / 360), points[:, 1]])
+    return points
 
 
 def to_grid_px(points: Points, crs: CRS | None, grid: Grid) -> Points:

@@ -42,7 +42,8 @@ class Placement:
 
     def to_pixels(self, points: Points, crs: CRS | None) -> Points:
         """Coordinates in a CRS as (column, row) positions."""
-        points = reproject(points, crs, self.crs, near_x=self.transform.c)
+        middle_x, _ = self.transform @ (self.columns / 2, self.rows / 2)
+        points = reproject(points, crs, self.crs, near_x=middle_x)
         if not self.control_points:
             return apply_affine(~self.transform, points)
         with GCPTransformer(self.control_points) as fit:
