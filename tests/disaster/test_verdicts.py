@@ -18,7 +18,7 @@ SEEN = {
     ".": (0, 1, 0, 0, 0, 0, 0),
     "x": (np.nan,) * 7,
 }
-ROAD = "r" * 10
+ROAD = "r" * 20
 
 
 def statuses(*edges):

@@ -7,10 +7,12 @@ import roadweave
 from roadweave.inference.model import hash_files
 
 
-def test_shipped_model_is_small_whole_and_names_no_path():
-    files = list(roadweave.Model.open().folder.iterdir())
+@pytest.mark.parametrize("kind", ["segmenter", "change"])
+def test_shipped_model_is_small_whole_and_names_no_path(kind):
+    model = roadweave.Model.open(kind=kind)
+    files = list(model.folder.iterdir())
     assert sum(path.stat().st_size for path in files) < 25e6
-    assert roadweave.Model.open().manifest.sha256 == hash_files(roadweave.Model.open().folder)
+    assert model.manifest.sha256 == hash_files(model.folder)
     assert not any(b"site-packages" in path.read_bytes() or b".py" + b'", line' in path.read_bytes() for path in files)
 
 
