@@ -69,7 +69,7 @@ def list_runs(data: Path, folder: Path, scratch: Path) -> list[Run]:
     large, city, tile = (folder / "36.tif",), data / "metrics/city", max(data.glob("scenes/massachusetts_*"))
     athens = data / "gps/athens_large/traces.csv"
     bay, pair = data / "scenes/san_francisco_potrero", ("proposal.parquet", "truth.parquet")
-    flooded = data / "disaster/harvey_163"
+    pair_047 = data / "disaster/harvey_163/before.tif", data / "disaster/harvey_163/after.tif"
     flood = {"roads": folder / "streets.gpkg", "hazard": folder / "flood.gpkg"}
     access = {"places": folder / "places.csv", "hubs": folder / "hubs.csv", "population": "people"}
     return [
@@ -85,7 +85,8 @@ def list_runs(data: Path, folder: Path, scratch: Path) -> list[Run]:
         Run("Both: San Francisco", "extract", (bay / "image.tif",), {"gps": bay / "traces_simulated.csv"}),
         Run("Both: a tenth of Rome's size", "extract", (folder / "tenth.tif",), {"gps": folder / "tenth.csv"}, False),
         Run("Both: Rome's size", "extract", (folder / "rome.tif",), {"gps": folder / "rome.csv"}, False),
-        Run("`damage`, a 1,024 px pair at 0.47 m", "damage", (flooded / "before.tif", flooded / "after.tif")),
+        Run("`damage`, a 1,024 px pair at 0.47 m", "damage", pair_047),
+        Run("`damage`, the same without writing files", "damage", pair_047, {"output": None}),
         Run("`damage`, a 1,024 px pair at 1 m", "damage", (folder / "1.tif", folder / "1_later.tif")),
         Run("`damage`, a 36 km² pair", "damage", (*large, folder / "36_later.tif")),
         Run("`damage`, an outline on 5,000 km", "damage", (), flood),
@@ -126,8 +127,8 @@ def _result_runs(folder: Path, scratch: Path, km: int) -> list[Run]:
     ]
 
 
-def time_run(run: Run, scratch: Path, other: ProcessPoolExecutor) -> tuple[float, float, float | None]:
-    """The command's seconds and peak megabytes, and the function's seconds."""
+def time_run(run: Run, scratch: Path, other: ProcessPoolExecutor) -> tuple[float | None, float | None, float | None]:
+    """The command's seconds and peak megabytes, and the function's seconds. A command cannot run without an output."""
     options = dict(run.options or {})
     if run.command not in ("score", "--help"):
         options.setdefault("output", scratch / ("folder" if run.command in ("train", "demo") else "roads.gpkg"))
@@ -141,12 +142,14 @@ def time_run(run: Run, scratch: Path, other: ProcessPoolExecutor) -> tuple[float
 
         return timing.repeated(once)
 
-    commands = afresh(lambda: timing.time_command(run.command, *run.inputs, *words))
-    seconds, peaks_mb = zip(*commands, strict=True)
-    if not run.in_python:
-        return statistics.median(seconds), max(peaks_mb), None
-    calls = afresh(lambda: other.submit(timing.time_call, run.command, run.inputs, options).result())
-    return statistics.median(seconds), max(peaks_mb), statistics.median(calls)
+    seconds = peak_mb = call_s = None
+    if options.get("output", scratch):
+        spans_s, peaks_mb = zip(*afresh(lambda: timing.time_command(run.command, *run.inputs, *words)), strict=True)
+        seconds, peak_mb = statistics.median(spans_s), max(peaks_mb)
+    if run.in_python:
+        calls = afresh(lambda: other.submit(timing.time_call, run.command, run.inputs, options).result())
+        call_s = statistics.median(calls)
+    return seconds, peak_mb, call_s
 
 
 def main(data: Path, folder: Path, only: str) -> None:
@@ -165,8 +168,9 @@ def main(data: Path, folder: Path, only: str) -> None:
                 yardstick_s = other.submit(timing.time_d_linknet, SIDE_PX**2).result()
                 print(f"| D-LinkNet-34's forward pass, 36 km² | | | {yardstick_s:.2f} | 1 |")
             seconds, peak_mb, call_s = time_run(run, Path(scratch), other)
-            cells = f"{call_s:.2f}" if call_s else "", f"{yardstick_s / seconds:.1f}" if is_compared else ""
-            print(f"| {run.name} | {seconds:.2f} | {peak_mb:.0f} | {' | '.join(cells)} |", flush=True)
+            figures = (seconds, 2), (peak_mb, 0), (call_s, 2), (is_compared and yardstick_s / seconds, 1)
+            cells = (f"{value:.{digits}f}" if value else "" for value, digits in figures)
+            print(f"| {run.name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

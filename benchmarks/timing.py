@@ -1,5 +1,6 @@
 """Timing a command, a call, and the yardstick."""
 
+import logging
 import os
 import statistics
 import subprocess
@@ -38,6 +39,7 @@ def time_call(name: str, inputs: Sequence[Path], options: dict[str, Any]) -> flo
     """The seconds of one of roadweave's functions, once it is imported."""
     import roadweave
 
+    logging.disable()
     function, started = getattr(roadweave, name), time.perf_counter()
     function(*inputs, **options)
     return time.perf_counter() - started

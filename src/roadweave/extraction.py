@@ -12,7 +12,7 @@ from roadweave.geo.area import AreaSource, read_area
 from roadweave.imagery.files import RasterSource
 from roadweave.imagery.scene import Scene, open_scenes
 from roadweave.inference.model import Manifest, Model
-from roadweave.inference.runtime import QUALITIES, Segmenter, choose_precision
+from roadweave.inference.runtime import QUALITIES, choose_precision, loaded
 from roadweave.inference.settings import graph_settings
 from roadweave.inference.tiling import WindowPredictor
 from roadweave.network.probability import Ground, ProbabilityRaster
@@ -138,8 +138,7 @@ def _predictor(
 ) -> WindowPredictor:
     # With fewer windows than cores, the spare cores work inside the network.
     window_count = min(MAX_WINDOWS_AT_ONCE, max(len(ground.windows(window_px)) for ground in grounds))
-    graph, threads = model.graphs[precision], max(1, usable_cores() - window_count + 1)
-    segmenter = Segmenter(graph, threads=threads, may_use_gpu=precision == "float")
+    segmenter = loaded(model, precision, max(1, usable_cores() - window_count + 1))
     if segmenter.is_on_gpu:
         log.info("The model runs on the GPU.")
     return WindowPredictor(segmenter, model.manifest.halo_px, flips=quality == "best")

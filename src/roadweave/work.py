@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 import cv2
@@ -70,7 +70,10 @@ def map_in_order(
     with ThreadPoolExecutor(workers) as pool:
         try:
             futures = in_order(
-                lambda task: pool.submit(function, task), tasks, ahead=lambda: ahead * workers, label=label
+                lambda task: pool.submit(copy_context().run, function, task),
+                tasks,
+                ahead=lambda: ahead * workers,
+                label=label,
             )
             yield from (future.result() for future in futures)
         finally:

@@ -22,7 +22,7 @@ from roadweave.imagery.files import RasterSource
 from roadweave.imagery.mosaic import lay_out
 from roadweave.imagery.scene import open_layers
 from roadweave.inference.model import Model
-from roadweave.inference.runtime import Segmenter, choose_precision
+from roadweave.inference.runtime import choose_precision, loaded
 from roadweave.inference.tiling import WindowPredictor
 from roadweave.network.build import COVERAGE_SIDE_M
 from roadweave.network.road_network import RoadNetwork
@@ -30,9 +30,12 @@ from roadweave.network.roads import Places
 from roadweave.network.ruler import Ruler
 from roadweave.outputs import StrPath
 from roadweave.pipeline import MAX_WINDOWS_AT_ONCE, names_of, paths_of
-from roadweave.work import usable_cores
+from roadweave.work import map_in_order, usable_cores
 
 log = logging.getLogger(__name__)
+
+# Each date is read three times, so a small one is kept in memory.
+MAX_HELD_PIXELS = 2**23
 
 
 @dataclass(frozen=True)
@@ -60,12 +63,20 @@ def plan_survey(
     if pixel_size_m != change_model.manifest.pixel_size_m:
         raise InputError(f"{road_model.folder} works at {pixel_size_m:g} m, and damage at 1 m; leave out --model.")
     area = None if reading.area is None else read_area(reading.area)
-    earlier, later = (
-        lay_out(open_layers(source, reading.pixel_size_m, bands, reading.crs), pixel_size_m, area)
-        for source, bands in ((before, reading.bands), (after, reading.after_bands or reading.bands))
+
+    def dates_of(source: tuple[RasterSource, Sequence[int] | None]) -> list[Date]:
+        layers = open_layers(source[0], reading.pixel_size_m, source[1], reading.crs)
+        if sum(layer.placement.rows * layer.placement.columns for layer in layers) <= MAX_HELD_PIXELS:
+            layers = [layer.in_memory() for layer in layers]
+        return list(map(Date.of, lay_out(layers, pixel_size_m, area)))
+
+    sources = [(before, reading.bands), (after, reading.after_bands or reading.bands)]
+    # An open dataset may serve as both dates, and is not thread-safe.
+    dates, later_dates = map_in_order(
+        dates_of, sources, workers=1 if before is after else min(usable_cores(), 2), label=None
     )
-    dates = list(map(Date.of, earlier))
-    pairs = pair_up(dates, later)
+    earlier, later = ([date.for_roads.mosaic for date in some] for some in (dates, later_dates))
+    pairs = pair_up(dates, later_dates)
     crs = roads.crs if roads else earlier[0].source_crs if len(earlier) == 1 else WGS84
     if (crs is None) != (pairs[0].grid.crs is None):
         raise InputError(f"{map_name} and the imagery cannot be laid on each other; give both a CRS.")
@@ -113,18 +124,18 @@ def _assess(
     if map_name and not blocks:
         raise InputError(f"{map_name} has no road in the imagery; check its CRS, and that longitude comes first.")
     workers = max(1, min(usable_cores(), MAX_WINDOWS_AT_ONCE, len(blocks)))
-    roads, change = (_segmenter(model, usable_cores() - workers + 1) for model in (road_model, change_model))
+    roads, change = (
+        loaded(model, choose_precision(model, "auto"), usable_cores() - workers + 1)
+        for model in (road_model, change_model)
+    )
     predictor = WindowPredictor(roads, road_model.manifest.halo_px, flips=False)
     inspector = Inspector(predictor, change, change_model.manifest.halo_px, fits_map=map_name is not None)
     evidence, shifts_m = inspector.inspect(blocks, starts.size, workers)
+    roads.free_memory()
+    change.free_memory()
     if blocks:
         _report_alignment(shifts_m, len(blocks))
     return judge(starts, length_m, ruler.ends, evidence, Thresholds())
-
-
-def _segmenter(model: Model, threads: int) -> Segmenter:
-    precision = choose_precision(model, "auto")
-    return Segmenter(model.graphs[precision], threads=threads, may_use_gpu=precision == "float")
 
 
 def _report_alignment(shifts_m: Points, block_count: int) -> None:

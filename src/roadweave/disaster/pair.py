@@ -37,21 +37,23 @@ class Pair:
         return self.after.for_roads.mosaic.grid
 
 
-def pair_up(before: Sequence[Date], after: Sequence[Mosaic]) -> list[Pair]:
+def pair_up(before: Sequence[Date], after: Sequence[Date]) -> list[Pair]:
     """A pair for each cluster of the later imagery that the earlier overlaps."""
     mosaics = [date.for_roads.mosaic for date in before]
-    names = f"{mosaics[0].layers[0].file.name} and {after[0].layers[0].file.name}"
-    if (mosaics[0].grid.crs is None) != (after[0].grid.crs is None):
+    first = after[0].for_roads.mosaic
+    names = f"{mosaics[0].layers[0].file.name} and {first.layers[0].file.name}"
+    if (mosaics[0].grid.crs is None) != (first.grid.crs is None):
         raise InputError(f"{names} cannot be laid on each other; give both a georeference.")
     pairs = []
-    for later in after:
+    for later_date in after:
+        later = later_date.for_roads.mosaic
         shared = [sum(one.overlaps(later.grid, later.wanted) for one in mosaic.layers) for mosaic in mosaics]
         date = before[shared.index(max(shared))]
         if any(shared):
             # All of its files, since the shift may reach those that do not overlap.
             moved = Mosaic(later.grid, date.for_roads.mosaic.layers)
             earlier = Date(replace(date.for_roads, mosaic=moved), replace(date.for_change, mosaic=moved))
-            pairs.append(Pair(earlier, Date.of(later)))
+            pairs.append(Pair(earlier, later_date))
     if not pairs:
         raise InputError(f"{names} do not overlap; check both CRSs, and that they show one place.")
     return pairs

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import geopandas as gpd
+import numpy as np
 import shapely
 from pyproj import CRS
 from shapely.affinity import translate
@@ -41,7 +42,11 @@ class Area:
         if self.crs and self.crs.is_geographic:  # the outline may lie on both sides of the antimeridian
             frame = shapely.union_all([translate(frame, turn) for turn in (-360, 0, 360)])
         near = self.outline if frame.covers(self.outline.envelope) else self.outline.intersection(frame)
-        return shapely.transform(near.segmentize(step), lambda xy: reproject(xy, self.crs, crs, near_x=middle[0, 0]))
+        # Long sides bend when they are reprojected. Cutting them up is slow for an outline that has none.
+        xy, ring = shapely.get_coordinates(shapely.get_rings(shapely.get_parts(near)), return_index=True)
+        if (np.hypot(*np.diff(xy, axis=0).T)[ring[:-1] == ring[1:]] > step).any():
+            near = near.segmentize(step)
+        return shapely.transform(near, lambda xy: reproject(xy, self.crs, crs, near_x=middle[0, 0]))
 
     def on_grid(self, grid: Grid) -> shapely.Geometry:
         """The outline in a grid's pixel coordinates."""
@@ -63,7 +68,7 @@ def read_area(source: AreaSource, frame_name: str = "The area") -> Area:
         shapes = next((layer.geometry for layer in layers.values()), gpd.GeoSeries())
     require_on_earth(shapes, name)
     parts = shapely.get_parts(shapely.make_valid(shapely.force_2d(shapes.to_numpy()), method="structure"))
-    outline = shapely.union_all(parts[shapely.get_dimensions(parts) == 2])
+    outline = shapely.disjoint_subset_union_all(parts[shapely.get_dimensions(parts) == 2])
     if outline.is_empty:
         raise InputError(f"{name} holds no polygon; draw the area as one.")
     return Area(name, path, outline, shapes.crs)

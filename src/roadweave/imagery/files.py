@@ -40,7 +40,7 @@ class RasterFile:
     """A raster on disk or on a web server, or a dataset that the caller opened."""
 
     def __init__(self, source: "StrPath | DatasetReaderBase") -> None:
-        self._lock = threading.Lock()
+        self.lock = threading.RLock()
         self._is_callers = isinstance(source, DatasetReaderBase)
         self._shared = source if self._is_callers else None
         self._remote = RemoteFile(str(source)) if is_url(source) else None
@@ -65,10 +65,10 @@ class RasterFile:
     def __getstate__(self) -> dict[str, Any]:
         if self._is_callers:
             raise InputError(f"{self.name} is an open dataset, which cannot go to a cluster; give its path instead.")
-        return vars(self) | {"_lock": None, "_shared": None}
+        return vars(self) | {"lock": None, "_shared": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.Lock())
+        vars(self).update(state, lock=threading.RLock())
 
     @property
     def crs_file(self) -> Path | None:
@@ -119,7 +119,7 @@ class RasterFile:
                 **(GDAL_OPTIONS if self._remote else {}),
             ):
                 if self._is_callers or self._keeps_open:
-                    with self._lock:
+                    with self.lock:
                         self._shared = self._shared or self._opened()
                         yield self._shared
                 else:

@@ -1,7 +1,7 @@
 """One file's pixels, resampled onto a window of the working grid."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import cv2
@@ -43,6 +43,12 @@ class Layer:
     bands: Bands
     # Class numbers must not be averaged.
     categorical: bool = False
+    # For a small file that is read again and again: all of it, by the size of cell.
+    held: dict[tuple[int, int], tuple[NDArray[Any], NDArray[np.uint8]]] | None = field(default=None, compare=False)
+
+    def in_memory(self) -> "Layer":
+        """The same, decoded only once."""
+        return replace(self, held={})
 
     def footprint_px(self, grid: Grid) -> Points:
         """The file's outline in a grid's pixel coordinates."""
@@ -120,8 +126,19 @@ class Layer:
 
     def read_cells(self, cells: Window, cell_px: tuple[int, int]) -> tuple[NDArray[Any], NDArray[np.uint8]]:
         """Values and validity for a window of the file, measured in cells of several pixels."""
-        bands, (cell_rows, cell_columns) = self.bands, cell_px
-        whole = Window(0, 0, self.placement.rows // cell_rows, self.placement.columns // cell_columns)
+        whole = Window(0, 0, self.placement.rows // cell_px[0], self.placement.columns // cell_px[1])
+        if self.held is None:
+            return self._decoded(cells, cell_px, whole)
+        with self.file.lock:
+            if cell_px not in self.held:
+                self.held[cell_px] = self._decoded(whole, cell_px, whole)
+        values, valid = self.held[cell_px]
+        return values[cells.within(whole)], valid[cells.within(whole)]
+
+    def _decoded(
+        self, cells: Window, cell_px: tuple[int, int], whole: Window
+    ) -> tuple[NDArray[Any], NDArray[np.uint8]]:
+        bands = self.bands
         wider = cells.grown(COLLAR_PX + FRINGE_PX if bands.collars else 0).clipped(whole)
         request = {
             "window": Window(*np.multiply(wider, cell_px * 2).tolist()).ranges,

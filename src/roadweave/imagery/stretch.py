@@ -69,6 +69,7 @@ class Stretch:
     @classmethod
     def keeping_hue(cls, samples: NDArray[Any]) -> "Stretch":
         """As `of_samples`, with one gain for all bands. Gains of their own would bleach a wide flood into cloud."""
+        samples = samples[:: len(samples) // ENOUGH_SAMPLES + 1]
         values, around = samples[:, 0].astype(np.float32), samples[:, 1]
         darkest = np.percentile(values, PERCENTILES[0], axis=0)
         low = np.minimum(darkest, HAZE_SHARE * darkest)

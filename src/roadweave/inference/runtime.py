@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from contextlib import redirect_stdout
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -61,6 +61,18 @@ def choose_precision(model: Model, precision: str) -> str:
         features = {cv2.getHardwareFeatureName(number) for number in range(256) if cv2.checkHardwareSupport(number)}
         return "int8" if has_int8 and features & INT8_FEATURES and not has_cuda() else "float"
     return precision
+
+
+def loaded(model: Model, precision: str, threads: int) -> "Segmenter":
+    """A model's graph, on a GPU if it is in float and there is one."""
+    stat = model.graphs[precision].stat()
+    return _loaded(model.graphs[precision], (stat.st_ino, stat.st_ctime_ns), threads, precision == "float")
+
+
+@lru_cache(maxsize=2)
+def _loaded(graph: Path, _version: object, threads: int, may_use_gpu: bool) -> "Segmenter":
+    """Loading takes as long as running on a small image, so a program that loops over many loads once."""
+    return Segmenter(graph, threads=threads, may_use_gpu=may_use_gpu)
 
 
 class Segmenter:

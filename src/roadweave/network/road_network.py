@@ -98,7 +98,7 @@ class RoadNetwork:
         types = dict(EDGE_COLUMNS)
         for columns in (STATUS_COLUMNS, CHANGE_COLUMNS):
             types |= columns if columns.keys() <= set(self.edges) else {}
-        return replace(self, edges=self.edges.astype(types), nodes=self.nodes.astype(NODE_COLUMNS))
+        return replace(self, edges=_with_types(self.edges, types), nodes=_with_types(self.nodes, NODE_COLUMNS))
 
     @classmethod
     def concat(cls, parts: Sequence["RoadNetwork"]) -> "RoadNetwork":
@@ -196,6 +196,13 @@ class RoadNetwork:
 
     def __repr__(self) -> str:
         return f"<RoadNetwork: {self.summary()}>"
+
+
+def _with_types(table: gpd.GeoDataFrame, types: dict[str, str]) -> gpd.GeoDataFrame:
+    """`astype` takes milliseconds even where there is nothing to do."""
+    dtypes = table.dtypes
+    wrong = {name: kind for name, kind in types.items() if dtypes[name] != pd.api.types.pandas_dtype(kind)}
+    return table.astype(wrong) if wrong else table
 
 
 def nodes_of(edges: gpd.GeoDataFrame, end_kinds: NDArray[Any]) -> gpd.GeoDataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from roadweave.geo.crs import ground_distance_m
+from roadweave.geo.crs import ground_distance_m, reproject
 from roadweave.geo.grid import Points
 from roadweave.network.road_network import RoadNetwork
 from roadweave.network.roads import Places, ranks
@@ -34,6 +34,8 @@ class Ruler:
     def of(cls, network: RoadNetwork) -> "Ruler":
         """Measure a network."""
         xy, owner = shapely.get_coordinates(network.edges.geometry.to_numpy(), return_index=True)
+        if (np.abs(np.diff(xy[:, 0]))[owner[:-1] == owner[1:]] > 180).any():  # perhaps across the antimeridian
+            xy = reproject(xy, network.crs, network.crs, near_x=xy[0, 0])
         steps_m = np.where(owner[:-1] == owner[1:], ground_distance_m(xy[:-1], xy[1:], network.crs), GAP_M)
         axis_m = np.r_[0, np.cumsum(steps_m)][: len(xy)]
         start_m, end_m = axis_m[np.diff(owner, prepend=-1) != 0], axis_m[np.diff(owner, append=-1) != 0]
