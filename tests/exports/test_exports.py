@@ -12,6 +12,7 @@ import geopandas as gpd
 import networkx
 import numpy as np
 import osmnx
+import pandas as pd
 import pytest
 import rasterio
 import shapely
@@ -211,3 +212,9 @@ def test_mistakes_get_a_sentence(block, command, words, message):
     assert status == 2
     assert message in err
     assert sorted(path.name for path in Path().iterdir()) == ["far.tif", "roads.gpkg"]
+
+
+def test_a_status_column_of_the_users_own_cuts_no_road(block, tmp_path):
+    replace(block, edges=block.edges.assign(status=pd.array([1, None, 2], "Int64"))).write(tmp_path / "mine.gpkg")
+    exported = roadweave.export(tmp_path / "mine.gpkg", tmp_path / "roads.osm", target="router")
+    assert (exported.km, exported.left_out_km) == (block.length_km, {})

@@ -8,7 +8,6 @@ from types import ModuleType
 
 import numpy as np
 import pandas as pd
-from pyogrio.errors import DataLayerError, DataSourceError
 from shapely.errors import ShapelyError
 
 from roadweave.errors import InputError, OutputError
@@ -102,7 +101,4 @@ def write_network(
     path = Path(path)
     check_network_target(path, has_crs=network.crs is not None, overwrite=overwrite)
     with staged(path) as draft:
-        try:
-            _format_of(path, OutputError).write(network, draft, *([tables] if tables else []))
-        except (DataSourceError, DataLayerError) as error:
-            raise OSError("the disk may be full") from error
+        _format_of(path, OutputError).write(network, draft, *([tables] if tables else []))

@@ -11,7 +11,7 @@ from pathlib import Path
 import geopandas as gpd
 import pandas as pd
 import pyogrio
-from pyogrio.errors import DataLayerError
+from pyogrio.errors import DataLayerError, DataSourceError
 
 from roadweave.errors import OutputError
 from roadweave.formats import qgis_styles
@@ -31,8 +31,6 @@ def write(network: RoadNetwork, path: Path, tables: Mapping[str, pd.DataFrame] |
     checksums = {qgis_styles.TABLE: checksum_of([styles])} | checksums_once_read(tables or {}, path)
     record = make_record(network) | {"tables": checksums}
     write_layers(path, layers, {KEY: json.dumps(record)})
-    if not pyogrio.read_info(path, "edges")["layer_metadata"]:
-        raise DataLayerError("edges")
 
 
 def checksums_once_read(tables: Mapping[str, pd.DataFrame], beside: Path) -> dict[str, str]:
@@ -44,6 +42,13 @@ def checksums_once_read(tables: Mapping[str, pd.DataFrame], beside: Path) -> dic
 
 def write_layers(path: Path, tables: Mapping[str, pd.DataFrame], metadata: dict[str, str] | None) -> None:
     """Create a new file, with the metadata on its first layer."""
+    try:
+        _write_layers(path, tables, metadata)
+    except (DataSourceError, DataLayerError) as error:
+        raise OSError("the disk may be full") from error
+
+
+def _write_layers(path: Path, tables: Mapping[str, pd.DataFrame], metadata: dict[str, str] | None) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")  # local metres are meant
         for layer, table in tables.items():
@@ -64,7 +69,8 @@ def write_layers(path: Path, tables: Mapping[str, pd.DataFrame], metadata: dict[
     for layer, table in tables.items():
         written = pyogrio.read_info(path, layer)
         lacks_index = written["geometry_type"] and not written["capabilities"]["fast_spatial_filter"]
-        if written["features"] != len(table) or lacks_index:
+        lacks_metadata = metadata and layer == next(iter(tables)) and not written["layer_metadata"]
+        if written["features"] != len(table) or lacks_index or lacks_metadata:
             raise DataLayerError(layer)
 
 

@@ -58,7 +58,9 @@ class Theme:
         values = table[self.column]
         if self.breaks:
             return np.where(values.isna(), 0, np.digitize(values.to_numpy(float), self.breaks) + 1)
-        return np.asarray(pd.Index([style.value for style in self.styles]).get_indexer(values.fillna("")) + 1)
+        return np.asarray(
+            pd.Index([style.value for style in self.styles]).get_indexer(values.astype("string").fillna("")) + 1
+        )
 
 
 STATUS = Theme(
@@ -113,7 +115,5 @@ ACCESS = Theme(
 def themes_of(edges: pd.DataFrame) -> list[Theme]:
     """Those that say something about these edges, the most telling first."""
     plain = (SOURCE, CONFIDENCE) if edges.source.isin(["gps", "both"]).any() else (CONFIDENCE, SOURCE)
-    themes = [
-        theme for theme in (STATUS, CHANGE, *plain) if theme.column in edges and edges[theme.column].notna().any()
-    ]
+    themes = [theme for theme in (STATUS, CHANGE, *plain) if theme.column in edges and theme.classes(edges).any()]
     return themes or [SOURCE]
