@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from roadweave.exporting import Export, export
     from roadweave.extraction import extract
     from roadweave.inference.model import Model
+    from roadweave.land.result import LandUse
+    from roadweave.land_mapping import landuse
     from roadweave.maps.reading import read_map
     from roadweave.metrics.results import Score
     from roadweave.network.road_network import RoadNetwork
@@ -27,6 +29,7 @@ __all__ = [
     "Damage",
     "Export",
     "InputError",
+    "LandUse",
     "MissingExtraError",
     "Model",
     "OutputError",
@@ -40,6 +43,7 @@ __all__ = [
     "demo",
     "export",
     "extract",
+    "landuse",
     "read_map",
     "score",
     "train",
@@ -57,6 +61,8 @@ _MODULES = {
     "view": "viewing",
     "Damage": "disaster.result",
     "damage": "assessment",
+    "LandUse": "land.result",
+    "landuse": "land_mapping",
     "Model": "inference.model",
     "RoadNetwork": "network.road_network",
     "Score": "metrics.results",

@@ -13,7 +13,8 @@ from pyproj import CRS
 from roadweave import __version__
 from roadweave.errors import InputError, OutputError, require_choice
 from roadweave.formats.by_suffix import check_network_target
-from roadweave.formats.probability_cog import check_probability_target, write_probability
+from roadweave.formats.cog import check_raster_target
+from roadweave.formats.probability_cog import write_probability
 from roadweave.geo.area import Area
 from roadweave.geo.crs import WGS84
 from roadweave.imagery.mosaic import Mosaic
@@ -127,7 +128,7 @@ class Job:
             has_crs = all(ground.source_crs is not None for ground in grounds)
             check_network_target(Path(self.output), has_crs=has_crs, overwrite=self.overwrite, inputs=inputs)
         if self.probability is not None:
-            check_probability_target(Path(self.probability), overwrite=self.overwrite, inputs=inputs)
+            check_raster_target(Path(self.probability), overwrite=self.overwrite, inputs=inputs)
             if len(grounds) > 1:
                 raise OutputError(
                     f"{self.probability} cannot hold {len(grounds)} far-apart places; run them one by one."

@@ -19,6 +19,7 @@ from roadweave.geo.vectors import read_layers, require_file, require_on_earth
 from roadweave.network.sketch import Floats
 from roadweave.outputs import StrPath
 from roadweave.traces.readers import values
+from roadweave.traces.readers.amounts import amounts
 from roadweave.traces.readers.columns import COORDINATE_ROLES, ROLES, find_roles, has_coordinates, plain_name
 from roadweave.traces.readers.delimited import HEAD_CHARS, find_layout
 
@@ -33,7 +34,6 @@ NAME_COLUMNS = ("name", "placename", "place", "label", "title", "nom", "nombre",
 ONLY_COORDINATES = dict.fromkeys(set(ROLES) - COORDINATE_ROLES)
 # As East Asian keyboards type digits and signs.
 FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-THOUSANDS = r"[1-9]\d{0,2}(?:[,.]\d{3})+"
 
 
 @dataclass(frozen=True)
@@ -51,31 +51,14 @@ class PlaceTable:
             known = ", ".join(self.table.columns.drop("geometry")[:12]) or "none"
             raise InputError(f"{self.name} has no column {column!r} for --population; its columns are {known}.")
         cells = self.table[column if column in spelt else spelt[0]]
-        if not pd.api.types.is_numeric_dtype(cells):
-            cells = self._as_numbers(cells.astype("string").str.replace("[\\s'\u00a0\u202f\u2019]", "", regex=True))
-        people = cells.to_numpy(float, na_value=np.nan)
-        if ((people < 0) | np.isinf(people)).any():
-            raise InputError(f"{self.name} has a negative or endless {column}; leave such cells empty.")
+        is_numeric = pd.api.types.is_numeric_dtype(cells)
+        given = pa.array(cells.to_numpy(float, na_value=np.nan)) if is_numeric else _as_arrow(cells)
+        people = amounts(given, self.name, column, are_whole=True)
         if blank := int(np.isnan(people).sum()):
             log.warning(
                 "%s: %d of %d places have no %s, and count as no people.", self.name, blank, len(people), column
             )
         return np.nan_to_num(people)
-
-    def _as_numbers(self, text: pd.Series) -> pd.Series:
-        text = text.mask(text.str.lower().isin(["", "na", "n/a", "nan", "null", "none", "-"]))
-        marked = text[text.str.contains("[,.]", na=False)]
-        if len(marked) and marked.str.fullmatch(THOUSANDS).all():
-            if marked.str.contains(".", regex=False).any():
-                raise InputError(
-                    f"{self.name} has {text.name} {marked.iloc[0]!r}, which may be thousands or a fraction; "
-                    "write whole numbers without marks."
-                )
-            text = text.str.replace(",", "")
-        numbers = pd.Series(values.numbers(_as_arrow(text)))
-        if len(unread := text[text.notna() & numbers.isna()]):
-            raise InputError(f"{self.name} has {text.name} {unread.iloc[0][:30]!r}, which is no number; correct it.")
-        return numbers
 
 
 def read_places(source: PlaceSource, role: str, crs: str | None, map_crs: CRS | None) -> PlaceTable:

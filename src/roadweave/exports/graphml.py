@@ -51,7 +51,7 @@ def _data(table: pd.DataFrame) -> Iterator[str]:
     """Each row's elements, less the null ones."""
 
     def elements(name: str, column: pd.Series) -> list[str]:
-        text = as_xml if name in ("source", "map_id", "status", "change") else str
+        text = str if column.dtype.kind in "biuf" or name == "geometry" else as_xml
         cells = zip(column.tolist(), column.isna().tolist(), strict=True)
         return ["" if is_null else f'<data key="{name}">{text(value)}</data>' for value, is_null in cells]
 

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from roadweave.errors import InputError
 from roadweave.formats import geopackage
-from roadweave.formats.by_suffix import UNREADABLE
+from roadweave.formats.by_suffix import is_untouched
 from roadweave.formats.record import KEY
 from roadweave.geo.crs import metric_crs
-from roadweave.geo.grid import Grid, Window
+from roadweave.geo.grid import Window
 from roadweave.imagery.burn import burn, burn_area
 from roadweave.imagery.files import OUTPUT_TAG, RasterFile
 from roadweave.imagery.placement import Placement, stated_placement
@@ -47,10 +47,7 @@ def write_polygons(polygons: gpd.GeoDataFrame, path: Path) -> None:
 
 def are_our_polygons(path: Path) -> bool:
     """Whether a GeoPackage holds just what `write_polygons` wrote."""
-    try:
-        return not geopackage.has_users_work(path, LAYER)
-    except UNREADABLE:
-        return False
+    return is_untouched(path, LAYER)
 
 
 def read_grid(file: RasterFile, network: RoadNetwork) -> Placement:
@@ -71,7 +68,7 @@ def write_raster(network: RoadNetwork, polygons: gpd.GeoDataFrame, file: RasterF
         moved = shapely.transform(shapes.to_numpy(), lambda xy: placement.to_pixels(xy, network.crs))
         return gpd.GeoSeries(moved[np.isfinite(shapely.bounds(moved)).all(1)])
 
-    grid = Grid(placement.crs, placement.transform, placement.rows, placement.columns, placement.pixel_size_m)
+    grid = placement.grid
     lines, outlines = on_grid(network.edges.geometry), on_grid(polygons.geometry)
     if not len(lines.sindex.query(grid.whole.box, "intersects")):
         raise InputError(f"{file.name} has no road on it; check both CRSs, and that they show one place.")

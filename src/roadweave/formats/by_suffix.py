@@ -65,6 +65,14 @@ def read_if_untouched(path: Path) -> RoadNetwork | None:
     return network if record.get("sha256") == checksum(network) else None
 
 
+def is_untouched(path: Path, first_layer: str) -> bool:
+    """Whether a GeoPackage that is no network holds just the tables that we wrote."""
+    try:
+        return not geopackage.has_users_work(path, first_layer)
+    except UNREADABLE:
+        return False
+
+
 def is_network(path: Path) -> bool:
     """Whether roadweave wrote a file, edited since or not."""
     try:

@@ -20,7 +20,7 @@ from roadweave.network.road_network import RoadNetwork
 
 LAYERS = {"edges": "LineString", "nodes": "Point", "coverage": "MultiPolygon"}
 # Of further layers that may be empty.
-KINDS = {"repairs": "MultiLineString", "surface": "Polygon"}
+KINDS = {"repairs": "MultiLineString", "surface": "Polygon", "zones": "MultiPolygon"}
 
 
 def write(network: RoadNetwork, path: Path, tables: Mapping[str, pd.DataFrame] | None = None) -> None:
@@ -85,9 +85,9 @@ def read(path: Path, record: Record) -> RoadNetwork:
     return RoadNetwork.from_tables(edges, nodes, coverage.geometry, record["provenance"])
 
 
-def read_tables(path: Path) -> dict[str, pd.DataFrame]:
+def read_tables(path: Path, first_layer: str = "edges") -> dict[str, pd.DataFrame]:
     """The further tables of results that were written with the network, and are still there."""
-    written = read_record(path).get("tables", {})
+    written = read_record(path, first_layer).get("tables", {})
     return _read(path, [name for name in _table_names(path) if name in written and name != qgis_styles.TABLE])
 
 

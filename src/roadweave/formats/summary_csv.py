@@ -11,6 +11,11 @@ SEAL = Seal("roadweave_checksum,,{}\r\n")
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 
-def write(table: pd.DataFrame, path: Path) -> None:
+def as_text(table: pd.DataFrame) -> str:
     """With a byte-order mark, by which Excel knows UTF-8."""
-    SEAL.write(["\ufeff", table.replace(FORMULA, r"'\1", regex=True).to_csv(index=False, lineterminator="\r\n")], path)
+    return "\ufeff" + table.replace(FORMULA, r"'\1", regex=True).to_csv(index=False, lineterminator="\r\n")
+
+
+def write(table: pd.DataFrame, path: Path) -> None:
+    """With a last row that shows later edits."""
+    SEAL.write([as_text(table)], path)

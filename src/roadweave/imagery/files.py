@@ -75,6 +75,10 @@ class RasterFile:
         """The `.prj` beside the file, if there is one."""
         return sidecar if self.path and (sidecar := self.path.with_suffix(".prj")).is_file() else None
 
+    def keep_open(self) -> None:
+        """Share one handle from now on, so that GDAL decodes a block once for all the windows that touch it."""
+        self._keeps_open = True
+
     def version(self) -> object:
         """Changes whenever the pixels may have; new each time where that cannot be told."""
         if self._remote or self._is_callers or not all(map(Path.exists, self.parts)):

@@ -113,8 +113,7 @@ def lay_out(layers: Sequence[Layer], pixel_size_m: float, area: Area | None = No
 
 def lay_out_as_it_is(layer: Layer, area: Area | None) -> Mosaic:
     """A layer on its own pixels, whatever their shape, for counting them."""
-    placement = layer.placement
-    grid = Grid(placement.crs, placement.transform, placement.rows, placement.columns, placement.pixel_size_m)
+    grid = layer.placement.grid
     return Mosaic(grid, (layer,), area.on_grid(grid) if area else None)
 
 

@@ -13,7 +13,7 @@ from rasterio.transform import GCPTransformer, from_gcps
 
 from roadweave.errors import InputError, require_between
 from roadweave.geo.crs import ground_distance_m, parse_crs, reproject
-from roadweave.geo.grid import Points, Window, apply_affine
+from roadweave.geo.grid import Grid, Points, Window, apply_affine
 from roadweave.imagery.files import RasterFile
 
 log = logging.getLogger(__name__)
@@ -61,6 +61,11 @@ class Placement:
         starts, ends = self.to_ground(middle, self.crs), self.to_ground(middle + np.eye(2), self.crs)
         width_m, height_m = ground_distance_m(starts, ends, self.crs)
         return float(width_m), float(height_m)
+
+    @property
+    def grid(self) -> Grid:
+        """The raster's own cells."""
+        return Grid(self.crs, self.transform, self.rows, self.columns, self.pixel_size_m)
 
     @property
     def pixel_size_m(self) -> float:

@@ -38,7 +38,7 @@ def clean(fixes: Fixes, counts: Counter[str]) -> Fixes:
         counts[reason] += int((steps & fixes.joined()).sum())
         return fixes.cut(steps)
 
-    fixes = _in_order(fixes)
+    fixes = in_order(fixes)
     fixes = fixes.without(_repeated(fixes), "repeated", counts)
     counts.update({STEPS: int(fixes.joined().sum()), IMPOSSIBLE_STEPS: int(_too_fast(fixes).sum())})
     fixes = fixes.without(_unreachable(fixes), "impossibly fast", counts)
@@ -59,7 +59,8 @@ def _too_fast(fixes: Fixes) -> Flags:
     return fixes.joined() & (fixes.step_m() > SLACK_M + MAX_SPEED_M_S * np.diff(fixes.time_s))
 
 
-def _in_order(fixes: Fixes) -> Fixes:
+def in_order(fixes: Fixes) -> Fixes:
+    """By trip, and then by time."""
     if (np.diff(fixes.trip) >= 0).all() and not (fixes.joined() & (np.diff(fixes.time_s) < 0)).any():
         return fixes
     return fixes.take(np.lexsort((fixes.time_s, fixes.trip)))

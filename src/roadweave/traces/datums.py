@@ -1,7 +1,12 @@
 """China's GCJ-02 and Baidu's BD-09, which shift WGS 84 by hundreds of metres and which PROJ does not carry."""
 
-import numpy as np
+import re
 
+import numpy as np
+from pyproj.exceptions import CRSError
+
+from roadweave.errors import InputError
+from roadweave.geo.crs import WGS84, parse_crs, reproject
 from roadweave.geo.grid import Points
 
 # The Krasovsky ellipsoid.
@@ -53,3 +58,14 @@ def _gcj02_shift(lon_lat: Points) -> Points:
 
 
 DATUMS = {"GCJ02": from_gcj02, "BD09": from_bd09}
+
+
+def in_degrees(xy: Points, crs: str | None) -> Points:
+    """Coordinates as WGS 84, from the value of `--gps-crs` or a file's own CRS."""
+    if datum := DATUMS.get(re.sub(r"\W|_", "", crs or "").upper()):
+        return datum(xy)
+    try:
+        parsed = parse_crs(crs) if crs else WGS84
+    except CRSError:
+        raise InputError(f"--gps-crs cannot be {crs!r}; give a code such as EPSG:3857, GCJ-02 or BD-09.") from None
+    return xy if parsed.equals(WGS84, ignore_axis_order=True) else reproject(xy, parsed, WGS84)

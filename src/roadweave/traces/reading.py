@@ -1,6 +1,5 @@
 """Users' files as one set of fixes in WGS 84, with the user's ids replaced by serial numbers."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -9,18 +8,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
-from pyproj import CRS
-from pyproj.exceptions import CRSError
 
 from roadweave.errors import InputError
-from roadweave.geo.crs import WGS84, parse_crs, reproject
-from roadweave.geo.grid import Points
 from roadweave.memory import give_back_memory
 from roadweave.traces.cleaning import CUTS
-from roadweave.traces.datums import DATUMS
+from roadweave.traces.datums import in_degrees
 from roadweave.traces.files import TraceFile, name_of, read_batches
 from roadweave.traces.fixes import NO_ID, Fixes
 from roadweave.traces.readers import times, values
+from roadweave.traces.readers.clocks import LocalClock, read_times
 from roadweave.traces.readers.columns import Batch, NamedColumns, check_roles, plain_name
 from roadweave.traces.readers.tables import require_few_enough
 
@@ -58,10 +54,12 @@ class Ledger:
         return lines + ([f"Trips cut: {self.losses(cuts=True)}."] if self.losses(cuts=True) else [])
 
 
-def read_traces(files: list[TraceFile], columns: NamedColumns | None, crs: str | None) -> tuple[Fixes, Ledger]:
+def read_traces(
+    files: list[TraceFile], columns: NamedColumns | None, crs: str | None, clock: LocalClock | None = None
+) -> tuple[Fixes, Ledger]:
     """Read in batches, keeping only the fixes that are on the Earth. They are not yet sorted or cleaned."""
     check_roles(columns or {})
-    reader, parts = _Reader(crs), []
+    reader, parts = _Reader(crs, clock), []
     for number, file in enumerate(files):
         for batch in read_batches(file, columns or {}):
             try:
@@ -91,23 +89,18 @@ def read_traces(files: list[TraceFile], columns: NamedColumns | None, crs: str |
 class _Reader:
     """Converts batches, and remembers the ids met so far."""
 
-    def __init__(self, crs: str | None) -> None:
+    def __init__(self, crs: str | None, clock: LocalClock | None) -> None:
+        self._clock = clock
         self.counts: Counter[str] = Counter()
         self.has_ids = False
         self._serials: dict[object, int] = {}
         self._lines = 0
-        self._datum = DATUMS.get(re.sub(r"\W|_", "", crs or "").upper())
-        try:
-            self._crs = None if crs is None or self._datum else parse_crs(crs)
-        except CRSError:
-            raise InputError(f"--gps-crs cannot be {crs!r}; give a code such as EPSG:3857, GCJ-02 or BD-09.") from None
+        self._crs = crs
 
     def convert(self, batch: Batch, file_number: int, name: str) -> Fixes:
         """One batch's usable fixes."""
-        columns = {role: _undecorated(column) for role, column in batch.columns.items()}
-        filled = np.any([np.asarray(column.is_valid()) for column in columns.values()], axis=0)
-        columns = columns if filled.all() else {role: column.filter(filled) for role, column in columns.items()}
-        time_s = _read_times(columns, batch, name)
+        batch = batch.filled()
+        columns, time_s = batch.columns, read_times(batch, name, self._clock)
         elevation_m = values.numbers(columns["elevation"]) if "elevation" in columns else np.full(len(time_s), np.nan)
         trip, vehicle = self._identify(columns, batch, file_number)
         if "lon" in columns and "lat" in columns:
@@ -128,7 +121,7 @@ class _Reader:
 
     def _identify(self, columns: dict[str, pa.Array], batch: Batch, file_number: int) -> tuple[Codes, Codes]:
         """Vehicle ids hold across files. Trip ids hold within a file and a vehicle, since they often start again."""
-        count = len(next(iter(columns.values())))
+        count = len(batch)
         if "id" in columns and 2 * len(columns["id"].unique()) <= count:
             columns["vehicle"] = columns["id"]
         self.has_ids |= "vehicle" in columns or "trip" in columns
@@ -175,7 +168,7 @@ class _Reader:
     def _on_earth(self, fixes: Fixes, batch: Batch, name: str) -> Fixes:
         fixes = fixes.without(~np.isfinite(fixes.xy[:, 0] + fixes.xy[:, 1]), "unreadable", self.counts)
         fixes = fixes.without(np.maximum(*np.abs(fixes.xy).T) < NULL_ISLAND_DEGREES, "at (0, 0)", self.counts)
-        lon_lat = self._in_degrees(fixes.xy, self._crs or (batch.crs and parse_crs(str(batch.crs))))
+        lon_lat = in_degrees(fixes.xy, self._crs or (batch.crs and str(batch.crs)))
         lon, lat = np.abs(lon_lat).T
         impossible = ~((lon <= 360) & (lat <= 90))
         if 2 * impossible.sum() > len(fixes) and (len(fixes) > 10 or self.counts["read"] <= 10):
@@ -184,40 +177,10 @@ class _Reader:
             raise InputError(f"{name} has coordinates that are not degrees; give their CRS with --gps-crs.")
         return fixes.moved(lon_lat).without(impossible, "out of range", self.counts)
 
-    def _in_degrees(self, xy: Points, crs: CRS | None) -> Points:
-        if self._datum:
-            return self._datum(xy)
-        return xy if not crs or crs.equals(WGS84, ignore_axis_order=True) else reproject(xy, crs, WGS84)
-
-
-def _undecorated(column: pa.Array) -> pa.Array:
-    if isinstance(column, pa.ExtensionArray):
-        return column.storage
-    return column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
-
 
 def _read_axis(columns: dict[str, pa.Array], batch: Batch, role: str, mark: str) -> values.Floats:
     axis = values.degrees(columns[role]) / (1e7 if plain_name(batch.headers.get(role, "")).endswith("e7") else 1)
     return np.where(values.is_negative_mark(columns[mark]), -np.abs(axis), axis) if mark in columns else axis
-
-
-def _read_times(columns: dict[str, pa.Array], batch: Batch, name: str) -> values.Floats:
-    role = "time" if "time" in columns else "date"
-    if role not in columns:
-        return np.full(len(next(iter(columns.values()))), np.nan)
-    time_s = times.seconds(columns[role], columns.get("date") if role == "time" else None, batch.headers.get(role, ""))
-    if role == "date" and not (time_s % times.DAY_S > 0).any():
-        return np.full(len(time_s), np.nan)
-    unread = np.isnan(time_s)
-    if unread.any():
-        words = values.as_text(columns[role].filter(unread)).drop_null()
-        if len(words) > max(2, len(time_s) / 2):
-            example = words[0].as_py()[:40]
-            raise InputError(
-                f"{name} has times that cannot be read, such as {example!r}; write them like 2024-05-31 14:30:00, "
-                "or ignore them with --columns time=,date=."
-            )
-    return time_s
 
 
 def _forget_frozen_clocks(fixes: Fixes) -> None:

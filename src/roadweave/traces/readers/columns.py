@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from roadweave.errors import InputError, require_choice
+from roadweave.traces.readers.values import undecorated
 
 # Each role's usual names, best first, in lower case with only their letters and digits.
 USUAL_NAMES = {
@@ -46,6 +48,26 @@ class Batch:
     unreadable_rows: int = 0
     # Whose receiver it was, where the file's place tells.
     owner: str | None = None
+    # Whether the format's times are UTC without saying so.
+    is_utc: bool = False
+
+    def filtered(self, kept: Any) -> "Batch":
+        """The rows that some flags choose."""
+        return replace(self, columns={role: column.filter(kept) for role, column in self.columns.items()})
+
+    def filled(self) -> "Batch":
+        """Less its empty rows, and with plain columns."""
+        plain = replace(self, columns={role: undecorated(column) for role, column in self.columns.items()})
+        filled = np.any([np.asarray(column.is_valid()) for column in plain.columns.values()], axis=0)
+        return plain if filled.all() else plain.filtered(filled)
+
+    def renamed(self, sources: Mapping[str, str]) -> "Batch":
+        """With these roles alone, each played by the column that had another."""
+        columns = {role: self.columns[source] for role, source in sources.items()}
+        return replace(self, columns=columns, headers={role: self.headers[source] for role, source in sources.items()})
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
 
 
 def check_roles(named: NamedColumns) -> None:
@@ -59,11 +81,13 @@ def plain_name(header: str) -> str:
     return re.sub(r"[\[(].*|[\W_]", "", header.casefold())
 
 
-def find_roles(headers: Sequence[str], named: NamedColumns, file_name: str) -> dict[str, int]:
+def find_roles(
+    headers: Sequence[str], named: NamedColumns, file_name: str, usual_names: Mapping[str, str] = USUAL_NAMES
+) -> dict[str, int]:
     """The position of each role's column: as the user named it, or else by its usual name."""
     positions = {role: _position(headers, str(name), file_name) for role, name in named.items() if name}
     plain = [plain_name(header) for header in headers]
-    for role, names in USUAL_NAMES.items():
+    for role, names in usual_names.items():
         settled = role in named or (role in COORDINATE_ROLES and has_coordinates(positions))
         name = next((name for name in names.split() if name in plain), None)
         if name and not settled and plain.index(name) not in positions.values():
@@ -83,10 +107,14 @@ def has_coordinates(roles: Mapping[str, object]) -> bool:
     return ("lon" in roles and "lat" in roles) or "lonlat" in roles or "latlon" in roles
 
 
+class NoCoordinatesError(InputError):
+    """A table is not one of positions."""
+
+
 def no_coordinates(headers: Sequence[str], file_name: str) -> InputError:
     """The error for a table whose longitude and latitude were not found."""
     shown = ", ".join(repr(header[:30]) for header in headers[:12])
-    return InputError(
+    return NoCoordinatesError(
         f"{file_name} has no columns named like lon and lat (it starts with {shown}); give them by name or number, "
         f"as in {EXAMPLE}, or latlon=3 for one column with the latitude first."
     )

@@ -35,6 +35,10 @@ class Layout:
     positions: dict[str, int]
     headers: list[str]
 
+    def with_roles(self, positions: dict[str, int]) -> "Layout":
+        """With the positions of the columns to read."""
+        return replace(self, width=max(self.width, max(positions.values()) + 1), positions=positions)
+
 
 def open_text(path: Path) -> IO[str]:
     """A file as text, decompressed if its suffix says so."""
@@ -56,47 +60,64 @@ def blocks_of_lines(file: IO[str], path: Path) -> Iterator[str]:
         yield block.replace("\0", "")
 
 
-def read_delimited(path: Path, head: str, named: NamedColumns) -> Iterator[Batch]:
-    """A table under any title, with or without a header."""
-    if "\0" in head[:6]:
-        raise InputError(f"{path.name} is not UTF-8 text; save it as CSV UTF-8, Parquet, GPX or a vector file.")
-    return _batches(path, find_layout(head.replace("\0", ""), named, path.name))
+def read_head(path: Path) -> str:
+    """The start of a file's text."""
+    with open_text(path) as text:
+        return text.read(HEAD_CHARS)
 
 
 def read_geolife(path: Path) -> Iterator[Batch]:
     """One trip of the person whose folder holds `Trajectory/`."""
     folder = path.resolve().parent
     owner = str(folder.parent) if folder.name.casefold() == "trajectory" else str(path)
-    return (replace(batch, owner=owner) for batch in _batches(path, Layout(",", 6, 7, GEOLIFE_COLUMNS, [""] * 7)))
+    batches = read_rows(path, Layout(",", 6, 7, GEOLIFE_COLUMNS, [""] * 7))
+    return (replace(batch, owner=owner, is_utc=True) for batch in batches)
+
+
+def possible_headers(head: str, file_name: str) -> Iterator[Layout]:
+    """Each early line, split by each mark that may be the delimiter, as a layout that has no positions yet."""
+    if "\0" in head[:6]:
+        raise InputError(f"{file_name} is not UTF-8 text; save it as CSV UTF-8, or in another format such as Parquet.")
+    tables, widths = _split(head)
+    for number in range(min(MAX_TITLE_LINES, len(tables[","]))):
+        for mark, rows in tables.items():
+            if len(rows[number]) >= widths[mark] - 1 and (mark != " " or max(widths.values()) == widths[mark]):
+                yield Layout(mark, number + 1, widths[mark], {}, rows[number])
 
 
 def find_layout(head: str, named: NamedColumns, file_name: str) -> Layout:
-    """From the start of a file's text."""
-    lines = head.split("\n")[: 4 * MAX_TITLE_LINES]
-    tables = {mark: [next(csv.reader([line], delimiter=mark), []) for line in lines] for mark in DELIMITERS}
-    widths = {mark: _usual_width(rows) for mark, rows in tables.items()}
+    """Of a table of coordinates under any title, with or without a header."""
     failure = None
-    for number in range(min(MAX_TITLE_LINES, len(lines))):
-        for mark, rows in tables.items():
-            row = rows[number]
-            if len(row) < widths[mark] - 1 or (mark == " " and max(widths.values()) > widths[mark]):
-                continue
-            try:
-                positions = find_roles(row, named, file_name)
-            except InputError as error:
-                failure = failure or (error if len(row) > 1 else None)
-                continue
-            places = [row[positions[role]] for role in ("lon", "lat", "lonlat", "latlon") if role in positions]
-            is_data = all(re.search(r"\d[.,]\d", place) for place in places)
-            # POINT(41.9 12.5) in a row of data is no header, and does not say which number is the latitude.
-            if has_coordinates(positions) and all(map(str.strip, places)) and (has_coordinates(named) or not is_data):
-                width = max(widths[mark], *(position + 1 for position in positions.values()))
-                return Layout(mark, number + (not is_data), width, positions, [""] * len(row) if is_data else row)
-    mark = next((mark for mark in DELIMITERS if widths[mark] > 1), ",")
-    first = next((row for row in tables[mark] if len(row) >= max(widths[mark], 1) and any(row)), None)
-    if first is None:
+    for layout in possible_headers(head, file_name):
+        row = layout.headers
+        try:
+            positions = find_roles(row, named, file_name)
+        except InputError as error:
+            failure = failure or (error if len(row) > 1 else None)
+            continue
+        places = [row[positions[role]] for role in ("lon", "lat", "lonlat", "latlon") if role in positions]
+        is_data = all(re.search(r"\d[.,]\d", place) for place in places)
+        # POINT(41.9 12.5) in a row of data is no header, and does not say which number is the latitude.
+        if has_coordinates(positions) and all(map(str.strip, places)) and (has_coordinates(named) or not is_data):
+            if is_data:
+                layout = replace(layout, lines_before=layout.lines_before - 1, headers=[""] * len(row))
+            return layout.with_roles(positions)
+    if not (first := first_row(head)):
         raise InputError(f"{file_name} is empty; give a file of GPS fixes.")
     raise failure or no_coordinates(first, file_name)
+
+
+def first_row(head: str) -> list[str]:
+    """The first that is as wide as most, to show in a message."""
+    tables, widths = _split(head)
+    mark = next((mark for mark in DELIMITERS if widths[mark] > 1), ",")
+    return next((row for row in tables[mark] if len(row) >= max(widths[mark], 1) and any(row)), [])
+
+
+def _split(head: str) -> tuple[dict[str, list[list[str]]], dict[str, int]]:
+    lines = head.replace("\0", "").split("\n")[: 4 * MAX_TITLE_LINES]
+    tables = {mark: [next(csv.reader([line], delimiter=mark), []) for line in lines] for mark in DELIMITERS}
+    return tables, {mark: _usual_width(rows) for mark, rows in tables.items()}
 
 
 def _usual_width(rows: list[list[str]]) -> int:
@@ -104,8 +125,9 @@ def _usual_width(rows: list[list[str]]) -> int:
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
-def _batches(path: Path, layout: Layout) -> Iterator[Batch]:
-    headers = {role: "".join(layout.headers[position:][:1]) for role, position in layout.positions.items()}
+def read_rows(path: Path, layout: Layout) -> Iterator[Batch]:
+    """The cells of the layout's columns, as text."""
+    headers = {role: "".join(layout.headers[position : position + 1]) for role, position in layout.positions.items()}
     with open_text(path) as file:
         for _ in range(layout.lines_before):
             file.readline(HEAD_CHARS)

@@ -32,7 +32,7 @@ def read_nmea(path: Path) -> Iterator[Batch]:
             if date is not None:
                 table["time"] = days.fillna(date) + pd.to_timedelta(table.time, "s")
             columns = {role: pa.array(table[role].to_numpy(), from_pandas=True) for role in table}
-            yield Batch(columns, unreadable_rows=rows.count(None), owner=str(path))
+            yield Batch(columns, unreadable_rows=rows.count(None), owner=str(path), is_utc=True)
 
 
 def _parse(body: str, checksum: str) -> tuple[float, float, float, str | None, str | None] | None:

@@ -48,12 +48,21 @@ def read_parquet(path: Path, named: NamedColumns) -> Iterator[Batch]:
 def read_frame(frame: pd.DataFrame, named: NamedColumns, name: str) -> Iterator[Batch]:
     """A DataFrame or GeoDataFrame, whose index may hold the times or ids."""
     geometry = frame.active_geometry_name if isinstance(frame, gpd.GeoDataFrame) else None
+    frame = with_index_as_columns(frame)
+    headers = _headers(list(frame.columns), geometry, named, name)
+    return frame_batches(frame, headers, frame.crs if geometry and headers.get("lonlat") == geometry else None)
+
+
+def with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """And with text for the columns' names."""
     if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name is None:
         frame = frame.rename_axis("timestamp")
     frame = frame.reset_index(drop=any(level in frame for level in frame.index.names) or not any(frame.index.names))
-    labels = {str(label): label for label in frame.columns}
-    headers = _headers(list(map(str, frame.columns)), geometry, named, name)
-    crs = frame.crs if geometry and headers.get("lonlat") == geometry else None
+    return frame.rename(columns=str)
+
+
+def frame_batches(frame: pd.DataFrame, headers: dict[str, str], crs: object = None) -> Iterator[Batch]:
+    """The columns of these names, by role."""
 
     def as_arrow(column: pd.Series) -> pa.Array:
         if column.dtype == "geometry":
@@ -63,7 +72,7 @@ def read_frame(frame: pd.DataFrame, named: NamedColumns, name: str) -> Iterator[
 
     for first in range(0, len(frame), BATCH_ROWS):
         rows = frame.iloc[first : first + BATCH_ROWS]
-        yield Batch({role: as_arrow(rows[labels[header]]) for role, header in headers.items()}, headers, crs)
+        yield Batch({role: as_arrow(rows[header]) for role, header in headers.items()}, headers, crs)
 
 
 def read_vector(path: Path, named: NamedColumns) -> Iterator[Batch]:

@@ -18,6 +18,7 @@ CLOCK = (
     r"(?i)^(?P<date>.*?)[ T,]*(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? *(?P<half>[AP]M)? *"
     r"(?:[A-Z]{1,5})? *(?:(?P<sign>[-+])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)? *(?P<year>\d{4})?$"
 )
+ZONE = r"(?i):\d\d(?:[.,]\d+)? *(?:[AP]M)? *(?:Z|UTC|GMT|(?:[A-Z]{1,5})? *[-+]\d\d?:?(?:\d\d)?) *(?:\d{4})?$"
 # Where a date could be read in several of these ways, the way that keeps a batch closest together wins.
 DATE_FORMATS = ("%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d", "%Y%m%d", "%y%m%d", "%d%m%y")
 
@@ -27,7 +28,25 @@ def seconds(time: pa.Array, date: pa.Array | None = None, header: str = "") -> F
     time_s = _times(time, header, beside_date=date is not None)
     if date is None or (time_s > EARLIEST_DATED_S).any():
         return time_s
-    return time_s + _dates(as_text(date))
+    return time_s + dates(as_text(date))
+
+
+def are_instants(column: pa.Array, header: str) -> bool:
+    """Whether `seconds` gives UTC for a column, rather than what some clock showed."""
+    if re.search(r"(?i)utc|gmt", header) or (pa.types.is_timestamp(column.type) and column.type.tz):
+        return True
+    if pa.types.is_temporal(column.type):
+        return False
+    some = column.drop_null()[:1000]
+    if np.isfinite(counts := numbers(some)).any():
+        typical = float(np.nanmedian(counts))
+        return typical > EARLIEST_DATED_S and not _is_compact(typical)
+    return bool(pc.any(pc.match_substring_regex(as_text(some), ZONE)).as_py())
+
+
+def _is_compact(count: float) -> bool:
+    """Such as 20140201000001."""
+    return 1.98e13 < count < 2.1e13
 
 
 def _times(column: pa.Array, header: str, *, beside_date: bool) -> Floats:
@@ -54,8 +73,8 @@ def _counted(counts: Floats, header: str, *, beside_date: bool) -> Floats:
     known = counts[counts > 0]
     typical = np.median(known[:: len(known) // 1000 + 1]) if len(known) else 0
     hours, minutes, rest = counts // 10_000 % 100, counts // 100 % 100, counts % 100
-    if 1.98e13 < typical < 2.1e13:  # 20140201000001
-        return _dates(pa.array(counts // 1e6, from_pandas=True).cast(pa.int64()).cast(pa.string())) + (
+    if _is_compact(typical):
+        return dates(pa.array(counts // 1e6, from_pandas=True).cast(pa.int64()).cast(pa.string())) + (
             hours * 3600 + minutes * 60 + rest
         )
     if typical > EARLIEST_DATED_S:
@@ -86,11 +105,11 @@ def _written(column: pa.Array) -> Floats:
         return clock_s
     # A spreadsheet writes midnight as the bare date.
     dates = pc.if_else(matches.is_valid(), dates, as_text(column))
-    return np.nan_to_num(clock_s) + _dates(dates)
+    return np.nan_to_num(clock_s) + dates(dates)
 
 
-def _dates(text: pa.Array) -> Floats:
-    """The start of each day."""
+def dates(text: pa.Array) -> Floats:
+    """The start of each day, from text."""
     coded = text.dictionary_encode()
     words = pd.Series(coded.dictionary.to_pylist(), dtype=str)
     dashed = words.str.replace(r"[/.] ?| 00:00:00.*", "-", regex=True).str.strip("-")

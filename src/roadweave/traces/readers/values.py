@@ -18,6 +18,13 @@ ANGLE = (
 )
 
 
+def undecorated(column: pa.Array) -> pa.Array:
+    """The plain values of a column of categories, or of an extension's type."""
+    if isinstance(column, pa.ExtensionArray):
+        return column.storage
+    return column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
+
+
 def as_text(column: pa.Array) -> pa.Array:
     """Trimmed text, null where it is empty."""
     text = pc.ascii_trim_whitespace(pc.replace_substring(column.cast(pa.string()), "\u00a0", " "))

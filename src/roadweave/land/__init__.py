@@ -1,0 +1,1 @@
+"""Land use from imagery and travel demand."""
