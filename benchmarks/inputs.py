@@ -19,6 +19,7 @@ from rasterio.vrt import WarpedVRT
 
 import roadweave
 from roadweave.geo.grid import Window, apply_affine
+from roadweave.simulation.districts import draw_districts
 from roadweave.simulation.streets import Streets, street_grid
 from roadweave.simulation.texture import smooth_noise
 from roadweave.simulation.traffic import Fleet, simulate
@@ -162,3 +163,9 @@ def write_large_city(city: Path, folder: Path) -> None:
         ]
         lines = gpd.GeoDataFrame(geometry=pd.concat(copies, ignore_index=True))
         lines[~lines.is_empty].to_crs(4326).to_parquet(folder / name)
+
+
+def write_districts(folder: Path, size_px: int, zone_count: int) -> None:
+    """A simulated city of ten bands, with all that `landuse` takes."""
+    folder.mkdir()
+    draw_districts(size_px, zone_count).write_inputs(folder, band_count=10)

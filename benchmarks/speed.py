@@ -1,6 +1,6 @@
 """Time every feature, as a command and in Python, on a small and a large input: python benchmarks/speed.py DATA FOLDER.
 
-DATA holds scenes/, disaster/, gps/, metrics/ and train/. The large inputs, 1.3 GB, are written to FOLDER once.
+DATA holds scenes/, disaster/, gps/, metrics/ and train/. The large inputs, 3.3 GB, are written to FOLDER once.
 """
 
 import argparse
@@ -57,11 +57,20 @@ def write_inputs(data: Path, folder: Path) -> None:
         "1.tif": lambda path: inputs.write_mosaic(data, path, 1024, 1024),
         "1_later.tif": lambda path: inputs.write_later(folder / "1.tif", path),
         "36_later.tif": lambda path: inputs.write_later(folder / "36.tif", path),
+        "city_2000": lambda path: inputs.write_districts(path, 2000, 500),
+        "city_10980": lambda path: inputs.write_districts(path, 10_980, 2000),
+        "landuse.tif": lambda path: roadweave.landuse(*_city(folder, 2000)[0], path, **_city(folder, 2000)[1]),
     }
     folder.mkdir(parents=True, exist_ok=True)
     for name, write in writers.items():
         if not (folder / name).exists():
             write(folder / name)
+
+
+def _city(folder: Path, size_px: int) -> tuple[tuple[Path], dict[str, Any]]:
+    names = {"zones": "zones.geojson", "demand": "demand.csv", "zone_labels": "zone-labels.csv"}
+    city, names["cover_labels"] = folder / f"city_{size_px}", "cover-labels.geojson"
+    return (city / "image.tif",), {option: city / name for option, name in names.items()}
 
 
 def list_runs(data: Path, folder: Path, scratch: Path) -> list[Run]:
@@ -94,6 +103,9 @@ def list_runs(data: Path, folder: Path, scratch: Path) -> list[Run]:
         Run("`damage`, the outline and 10,000 places", "damage", (), flood | access),
         *(run for runs in zip(*(_result_runs(folder, scratch, km) for km in (500, 5000)), strict=True) for run in runs),
         Run("`view`, 36 km² with imagery", "view", (folder / "36.gpkg",), {"output": scratch / "map.html"}),
+        Run("`landuse`, 2,000 px, 10 bands, 500 zones", "landuse", *_city(folder, 2000)),
+        Run("`landuse`, 10,980 px, 10 bands, 2,000 zones", "landuse", *_city(folder, 10_980), False),
+        Run("`view`, 2,000 px of land use", "view", (folder / "landuse.tif",), {"output": scratch / "map.html"}),
         Run("`vectorize`, one mask", "vectorize", (min(data.glob("train/massachusetts/masks/*")),)),
         Run("`vectorize`, 36 km² of probability", "vectorize", (folder / "36_roads.tif",)),
         Run("`score`, 79 km of road", "score", tuple(city / name for name in pair), {"area": city / "area.geojson"}),
@@ -131,8 +143,10 @@ def time_run(run: Run, scratch: Path, other: ProcessPoolExecutor) -> tuple[float
     """The command's seconds and peak megabytes, and the function's seconds. A command cannot run without an output."""
     options = dict(run.options or {})
     if run.command not in ("score", "--help"):
-        options.setdefault("output", scratch / ("folder" if run.command in ("train", "demo") else "roads.gpkg"))
-    words = [word for name, value in options.items() for word in ("--for" if name == "target" else f"--{name}", value)]
+        names = {"train": "folder", "demo": "folder", "landuse": "landuse.tif"}
+        options.setdefault("output", scratch / names.get(run.command, "roads.gpkg"))
+    flags = {name: "--for" if name == "target" else f"--{name.replace('_', '-')}" for name in options}
+    words = [word for name, value in options.items() for word in (flags[name], value)]
 
     def afresh(measure: Callable[[], timing.Measure]) -> list[timing.Measure]:
         def once() -> timing.Measure:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import shapely
 
@@ -14,12 +14,15 @@ from roadweave.formats.by_suffix import is_network
 from roadweave.formats.geopackage import read_tables
 from roadweave.formats.sealed import MARKUP
 from roadweave.imagery.files import RasterSource, is_our_raster
+from roadweave.land.result import LandUse
+from roadweave.land.storage import is_land_use
 from roadweave.maps.reading import ResultSource, name_of, paths_in, read_result
 from roadweave.network.road_network import RoadNetwork
 from roadweave.outputs import StrPath, check_target, staged
 from roadweave.viewer.backdrop import Backdrop, files_beside
 from roadweave.viewer.content import Content
 from roadweave.viewer.frame import MARGIN_M, Frame
+from roadweave.viewer.land import LandContent
 from roadweave.viewer.page import in_frame, page_of
 from roadweave.viewer.picture import write_picture
 
@@ -30,7 +33,7 @@ log = logging.getLogger(__name__)
 class View:
     """A map, which shows itself in a notebook."""
 
-    content: Content
+    content: Content | LandContent
     backdrops: Mapping[str, Backdrop]
 
     @property
@@ -40,7 +43,7 @@ class View:
 
     def to_html(self) -> str:
         """The whole page."""
-        return page_of(self.content, self.backdrops)
+        return page_of(self.content, self.backdrops) if isinstance(self.content, Content) else self.content.to_html()
 
     def write(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write by suffix: `.html` or `.png`."""
@@ -48,10 +51,12 @@ class View:
         inputs = [part for one in self.backdrops.values() for layer in one.layers for part in layer.file.parts]
         check_view_target(path, overwrite, inputs)
         with staged(path) as draft:
-            if path.suffix.lower() == ".png":
+            if path.suffix.lower() != ".png":
+                MARKUP.write([self.to_html()], draft)
+            elif isinstance(self.content, Content):
                 write_picture(self.content, self.backdrops.get("imagery"), draft)
             else:
-                MARKUP.write([self.to_html()], draft)
+                self.content.write_picture(draft)
 
     def _repr_html_(self) -> str:
         return in_frame(self.to_html())
@@ -61,7 +66,7 @@ class View:
 
 
 def view(
-    result: ResultSource,
+    result: "ResultSource | LandUse",
     output: StrPath | None = None,
     *,
     imagery: "RasterSource | None" = None,
@@ -84,8 +89,24 @@ def view(
     """
     if no_imagery and (imagery is not None or before is not None):
         raise InputError("--no-imagery goes against --imagery and --before; give one or the other.")
+    paths = [] if isinstance(result, LandUse) else paths_in(result)
     if output is not None:
-        check_view_target(Path(output), overwrite, paths_in(result))
+        check_view_target(Path(output), overwrite, paths)
+    if isinstance(result, LandUse) or (paths and is_land_use(paths[0])):
+        if imagery is not None or before is not None:
+            raise InputError("A land-use map covers its image, so it is shown alone; leave out --imagery and --before.")
+        land = (paths[0].name, LandUse.read(paths[0])) if paths else ("roadweave", result)
+        drawn = View(LandContent.of(*cast(tuple[str, LandUse], land)), {})
+    else:
+        drawn = _view_roads(result, imagery, before, no_imagery=no_imagery)
+    if output is not None:
+        drawn.write(output, overwrite=overwrite)
+    return drawn
+
+
+def _view_roads(
+    result: ResultSource, imagery: "RasterSource | None", before: "RasterSource | None", *, no_imagery: bool
+) -> View:
     network, paths = read_result(result), paths_in(result)
     tables: Mapping[str, Any] = vars(result) if isinstance(result, Damage) else {}
     if paths and "status" in network.edges and paths[0].suffix.lower() == ".gpkg" and is_network(paths[0]):
@@ -104,10 +125,7 @@ def view(
     if "imagery" not in backdrops and before is not None:
         raise InputError("--before needs later imagery to swipe against; name that with --imagery.")
     # On its own, the earlier imagery would pass for the later.
-    drawn = View(content, backdrops if "imagery" in backdrops else {})
-    if output is not None:
-        drawn.write(output, overwrite=overwrite)
-    return drawn
+    return View(content, backdrops if "imagery" in backdrops else {})
 
 
 def check_view_target(path: Path, overwrite: bool, inputs: list[Path]) -> None:

@@ -46,12 +46,13 @@ def demo(*, output: Output = Path("roadweave-demo"), overwrite: Overwrite = Fals
     """Simulate a town and its traffic, extract its roads, and leave a map of the result.
 
     Args:
-        output: The folder for town.tif, traces.csv, roads.gpkg, overlay.png and map.html.
+        output: The folder for town.tif, traces.csv, roads.gpkg, overlay.png and map.html, and landuse/.
         overwrite: Replace files of those names that roadweave did not write.
     """
     edges = _report(output / "roads.gpkg", lambda: roadweave.demo(output, overwrite=overwrite)).edges
     hidden_m = edges.length_m[edges.source == "gps"].sum()
     print(f"{output / 'map.html'}: the roads over the town; in pink, {hidden_m:.0f} m that only the traces show")
+    print(f"{output / 'landuse/map.html'}: the land use of a simulated city; click a zone for its trips")
 
 
 @app.command(sort_key=1)

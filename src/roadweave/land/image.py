@@ -18,11 +18,11 @@ from roadweave.imagery.bands import has_mask, true_alpha
 from roadweave.imagery.files import RasterFile, RasterSource, open_rasters
 from roadweave.imagery.placement import Placement, stated_placement
 from roadweave.land.band_names import BAND, NIR, RED, role_of
+from roadweave.land.legend import MAX_PIXELS
 from roadweave.land.tables import listed
 
 log = logging.getLogger(__name__)
 
-MAX_PIXELS = 10**9
 MAX_BANDS = 32
 # Files that share less of their ground are tiles of a mosaic, not bands of one image.
 MIN_OVERLAP = 0.8

@@ -16,6 +16,8 @@ USUAL_USES = ("residential", "mixed", "working")
 FIXED_CODES = {name: code for code, name in enumerate((*USUAL_USES, "vegetation", "water", UNKNOWN), 1)}
 FIXED_COLOURS = (YELLOW, ORANGE, VERMILION, GREEN, BLUE, GREY)
 MAX_CLASSES = 30
+# A map is held whole, at a byte a pixel.
+MAX_PIXELS = 10**9
 GOLDEN_TURN = 0.381966
 
 # A plane of positions in `Legend.names`, or NO_CLASS.

@@ -21,8 +21,7 @@ from roadweave.formats.summary_csv import as_text
 from roadweave.geo.grid import Grid
 from roadweave.imagery.files import OUTPUT_TAG, RasterFile, is_our_raster
 from roadweave.imagery.placement import stated_placement
-from roadweave.land.image import MAX_PIXELS
-from roadweave.land.legend import Legend, colour_of
+from roadweave.land.legend import MAX_PIXELS, Legend, colour_of
 from roadweave.land.result import LandUse
 from roadweave.outputs import check_target, staged
 

@@ -41,7 +41,8 @@ class Content:
         cls, title: str, network: RoadNetwork, places: gpd.GeoDataFrame | None, repairs: gpd.GeoDataFrame | None
     ) -> "Content":
         """From a result's tables."""
-        frame, lines = Frame.around(network), network.edges.geometry.to_numpy()
+        lines = network.edges.geometry.to_numpy()
+        frame = Frame.around(shapely.get_coordinates(np.r_[lines, network.coverage.to_numpy()]), network.crs)
         vertices = frame.place(shapely.get_coordinates(lines), network.crs)
         offsets = np.r_[0, np.cumsum(shapely.get_num_coordinates(lines))]
         edges = pd.DataFrame(network.edges[[name for name in EDGE_FIELDS if name in network.edges]])

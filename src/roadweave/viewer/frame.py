@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-import shapely
 from affine import Affine
 from pyproj import CRS
 
 from roadweave.errors import InputError
 from roadweave.geo.crs import ELLIPSOID, metric_crs, parse_crs, reproject
 from roadweave.geo.grid import Grid, Points
-from roadweave.network.road_network import RoadNetwork
 
 MARGIN_M = 30
 
@@ -27,14 +25,13 @@ class Frame:
     is_mercator: bool
 
     @classmethod
-    def around(cls, network: RoadNetwork) -> "Frame":
-        """Its roads and its observed ground."""
-        xy = shapely.get_coordinates(np.r_[network.edges.geometry.to_numpy(), network.coverage.to_numpy()])
+    def around(cls, xy: Points, own_crs: CRS | None) -> "Frame":
+        """Some coordinates."""
         try:
-            crs, is_mercator = metric_crs(xy, network.crs, ""), False
+            crs, is_mercator = metric_crs(xy, own_crs, ""), False
         except InputError:
             crs, is_mercator = parse_crs("EPSG:3857"), True
-        xy = reproject(xy, network.crs, crs) if len(xy) else np.zeros((1, 2))
+        xy = reproject(xy, own_crs, crs) if len(xy) else np.zeros((1, 2))
         (west, south), (east, north) = np.floor(xy.min(0)) - MARGIN_M, np.ceil(xy.max(0)) + MARGIN_M
         return cls(crs, float(west), float(north), float(east - west), float(north - south), is_mercator)
 

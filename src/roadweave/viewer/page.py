@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from roadweave.viewer.content import Content
+from roadweave.viewer.frame import Frame
 from roadweave.viewer.themes import ACCESS, CASING, Theme
 
 if TYPE_CHECKING:
@@ -29,29 +30,40 @@ def page_of(content: Content, backdrops: Mapping[str, "Backdrop"]) -> str:
     frame = content.frame
     pixel = min((backdrop.own_pixel for backdrop in backdrops.values()), default=1.0)
     pixel = max([pixel, *(backdrop.finest_allowed for backdrop in backdrops.values())])
-    levels = max(0, int(np.ceil(np.log2(max(frame.width, frame.height) / pixel / SMALLEST_VIEW_PX))))
     data = {
-        "frame": {"width": frame.width, "height": frame.height, "north": frame.north, "mercator": frame.is_mercator},
-        "pixel": pixel,
-        "levels": levels,
-        "tiles": {name: backdrop.tiles(pixel, levels) for name, backdrop in backdrops.items()},
+        "tiles": {name: backdrop.tiles(pixel, _levels(frame, pixel)) for name, backdrop in backdrops.items()},
         "unitsPerMetre": UNITS_PER_M,
         "vertices": _packed(np.rint(content.vertices * UNITS_PER_M)),
         "offsets": _packed(content.offsets),
         "casing": CASING,
         "themes": [_theme(theme, content.edges) for theme in content.themes],
         "access": _theme(ACCESS, content.places),
-        **{name: _columns(getattr(content, name)) for name in ("edges", "places", "repairs")},
+        **{name: columns_of(getattr(content, name)) for name in ("edges", "places", "repairs")},
+    }
+    return filled_page("roads", content.title, frame, pixel, data, "road_layer.js")
+
+
+def _levels(frame: Frame, pixel: float) -> int:
+    return max(0, int(np.ceil(np.log2(max(frame.width, frame.height) / pixel / SMALLEST_VIEW_PX))))
+
+
+def filled_page(kind: str, title: str, frame: Frame, pixel: float, data: dict[str, Any], *scripts: str) -> str:
+    """With a kind of map's own panel and script, after any that this needs."""
+    data = data | {
+        "frame": {"width": frame.width, "height": frame.height, "north": frame.north, "mercator": frame.is_mercator},
+        "pixel": pixel,
+        "levels": _levels(frame, pixel),
     }
     own, leaflet = files("roadweave.viewer"), files("xstatic.pkg.leaflet") / "data"
     return Template((own / "page.html").read_text("utf-8")).substitute(
-        title=html.escape(content.title),
+        title=html.escape(title),
+        panel=(own / f"{kind}.html").read_text("utf-8"),
         # Without a "<", no text can end the element that holds it.
         data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
         leaflet_css=(leaflet / "leaflet.css").read_text("utf-8"),
         leaflet_js=re.sub(r"//# sourceMappingURL=.*", "", (leaflet / "leaflet.js").read_text("utf-8")),
         css=(own / "page.css").read_text("utf-8"),
-        js="\n".join((own / name).read_text("utf-8") for name in ("roads.js", "page.js")),
+        js="\n".join((own / name).read_text("utf-8") for name in (*scripts, "page.js", f"{kind}.js")),
     )
 
 
@@ -74,7 +86,7 @@ def _theme(theme: Theme, table: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _columns(table: pd.DataFrame) -> dict[str, list[Any]]:
+def columns_of(table: pd.DataFrame) -> dict[str, list[Any]]:
     """Those that have any value."""
     table = table.replace([np.inf, -np.inf], np.nan)
     return {

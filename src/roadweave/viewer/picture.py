@@ -18,29 +18,57 @@ if TYPE_CHECKING:
 
 SIDE_PX = 1600
 LEGEND_PX, ROW_PX = 330, 34
-BACKGROUND = "#30343a"
 # With pixels coarser than this, casings would fill the picture.
 NEAR_PIXEL_M = 8
 SUBPIXEL_BITS = 4
 NUMBERED_REPAIRS = 20
 
 
+class Sheet:
+    """A map, and beside it a legend that is filled a row at a time."""
+
+    BACKGROUND = "#30343a"
+
+    def __init__(self, picture: Image.Image, rows: int) -> None:
+        self._image = Image.new("RGB", (picture.width + LEGEND_PX, max(picture.height, rows * ROW_PX)), WHITE)
+        self._image.paste(picture)
+        self.pen, self.left, self.top = ImageDraw.Draw(self._image), picture.width + 20, 0
+
+    def write(self, text: str, indent: int = 0) -> int:
+        """A row; returns the height of its middle."""
+        self.top += ROW_PX
+        self.pen.text((self.left + indent, self.top), text, CASING, ImageFont.load_default(18), anchor="lm")
+        return self.top
+
+    def scale_bar(self, pixel_m: float) -> None:
+        """A row with a bar of a round length."""
+        lengths_m = (step * 10.0**power for step in (1, 2, 5) for power in range(-2, 8))
+        bar_m = max(length_m for length_m in lengths_m if length_m <= 200 * pixel_m)
+        self.top += ROW_PX // 2
+        top = self.write(f"{bar_m / 1000:,.0f} km" if bar_m >= 1000 else f"{bar_m:g} m", round(bar_m / pixel_m) + 10)
+        self.pen.line((self.left, top, self.left + bar_m / pixel_m, top), CASING, 4)
+
+    def save(self, path: Path) -> None:
+        """As a PNG that is marked as ours."""
+        tags = PngImagePlugin.PngInfo()
+        tags.add_text(OUTPUT_TAG, "map")
+        self._image.save(path, "PNG", pnginfo=tags, compress_level=3)
+
+
 def write_picture(content: Content, backdrop: "Backdrop | None", path: Path) -> None:
     """The first theme over the imagery, and beside it a legend and a scale bar."""
     pixel = max(content.frame.width, content.frame.height) / SIDE_PX
     grid = content.frame.grid(pixel)
-    picture = Image.new("RGB", (grid.columns, grid.rows), BACKGROUND)
+    picture = Image.new("RGB", (grid.columns, grid.rows), Sheet.BACKGROUND)
     if backdrop:
         imagery = picture_of(backdrop.scene(pixel), grid.whole)
         picture.paste(imagery, mask=imagery)
-    sheet = Image.new("RGB", (grid.columns + LEGEND_PX, max(grid.rows, 18 * ROW_PX)), WHITE)
     picture = Image.fromarray(_with_edges(np.array(picture), content, pixel))
     _draw_marks(ImageDraw.Draw(picture), content, pixel)
-    sheet.paste(picture)
-    _draw_legend(ImageDraw.Draw(sheet), content, grid.columns + 20, grid.pixel_size_m)
-    tags = PngImagePlugin.PngInfo()
-    tags.add_text(OUTPUT_TAG, "map")
-    sheet.save(path, "PNG", pnginfo=tags, compress_level=3)
+    sheet = Sheet(picture, 18)
+    _draw_legend(sheet, content)
+    sheet.scale_bar(grid.pixel_size_m)
+    sheet.save(path)
 
 
 def _with_edges(rgb: NDArray[np.uint8], content: Content, pixel: float) -> NDArray[np.uint8]:
@@ -72,28 +100,19 @@ def _draw_marks(pen: ImageDraw.ImageDraw, content: Content, pixel: float) -> Non
         pen.text(at, str(step.rank), WHITE, font, stroke_width=3, stroke_fill=CASING)
 
 
-def _draw_legend(pen: ImageDraw.ImageDraw, content: Content, left: int, pixel_m: float) -> None:
-    font, theme, tops = ImageFont.load_default(18), content.themes[0], iter(range(ROW_PX, 10**4, ROW_PX))
-
-    def write(text: str, top: int, indent: int = 0) -> None:
-        pen.text((left + indent, top), text, CASING, font, anchor="lm")
+def _draw_legend(sheet: Sheet, content: Content) -> None:
+    theme, pen, left = content.themes[0], sheet.pen, sheet.left
 
     def classes_of(styles: tuple[Style, ...], classes: NDArray[np.integer]) -> list[tuple[Style, NDArray[np.bool_]]]:
         return [(styles[number], classes == number) for number in np.unique(classes)[::-1]]
 
-    write(f"Roads by {theme.column}", next(tops))
+    sheet.write(f"Roads by {theme.column}")
     for style, chosen in classes_of(theme.with_other, theme.classes(content.edges)):
-        top = next(tops)
+        top = sheet.write(f"{style.label}: {content.edges.length_m[chosen].sum() / 1000:,.2f} km", 50)
         for ink, width_px in ((CASING, style.width_px + 4), (style.colour, style.width_px + 2)):
             pen.line((left, top, left + 36, top), ink, width_px)
-        write(f"{style.label}: {content.edges.length_m[chosen].sum() / 1000:,.2f} km", top, 50)
     if len(content.places):
-        write("Places, and numbered repairs", next(tops))
+        sheet.write("Places, and numbered repairs")
     for style, chosen in classes_of(ACCESS.with_other, ACCESS.classes(content.places)):
-        pen.circle((left + 18, top := next(tops)), 1.3 * style.width_px, style.colour, CASING, 2)
-        write(f"{style.label}: {chosen.sum():,}", top, 50)
-    longest_m = 200 * pixel_m
-    bar_m = max(step * 10.0**power for step in (1, 2, 5) for power in range(8) if step * 10**power <= longest_m)
-    top = next(tops) + ROW_PX // 2
-    pen.line((left, top, left + bar_m / pixel_m, top), CASING, 4)
-    write(f"{bar_m / 1000:,.0f} km" if bar_m >= 1000 else f"{bar_m:.0f} m", top, round(bar_m / pixel_m) + 10)
+        top = sheet.write(f"{style.label}: {chosen.sum():,}", 50)
+        pen.circle((left + 18, top), 1.3 * style.width_px, style.colour, CASING, 2)

@@ -1,113 +1,142 @@
-"use strict";
+const { edges, places, repairs } = data;
+const LISTED = 50, NUMBERED = 20, REACH_PX = L.Browser.mobile ? 18 : 10;
 
-/** Edges and places, drawn on canvas tiles. A tile is drawn once, so panning costs the same however many there are. */
-const RoadLayer = L.GridLayer.extend({
-  options: { tileSize: 512, updateWhenZooming: false, pane: "overlayPane" },
+function addImagery(name) {
+  const Tiles = L.TileLayer.extend({
+    getTileUrl: ({ x, y, z }) => data.tiles[name][`${z}/${x}/${y}`],
+    _isValidTile(coords) { return this.getTileUrl(coords) !== undefined; },
+  });
+  const pane = map.createPane(name, map.getPane("tilePane"));
+  new Tiles("", { ...zooms, pane: name, tileSize: 512, minNativeZoom: -data.levels, maxNativeZoom: 0 }).addTo(map);
+  return pane;
+}
 
-  initialize(data, options) {
-    L.setOptions(this, options);
-    const unpack = (text) => new Int32Array(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
-    this.data = data;
-    this.xy = Float64Array.from(unpack(data.vertices), (units) => units / data.unitsPerMetre);
-    this.offsets = unpack(data.offsets);
-    this.count = this.offsets.length - 1;
-    this.boxes = new Float64Array(4 * this.count);
-    for (let edge = 0; edge < this.count; edge++) {
-      const box = [Infinity, Infinity, -Infinity, -Infinity];
-      for (let at = 2 * this.offsets[edge]; at < 2 * this.offsets[edge + 1]; at++) {
-        box[at % 2] = Math.min(box[at % 2], this.xy[at]);
-        box[2 + (at % 2)] = Math.max(box[2 + (at % 2)], this.xy[at]);
-      }
-      this.boxes.set(box, 4 * edge);
-    }
-  },
+function addSwipe(earlierPane, laterPane) {
+  const handle = byId("handle");
+  let share = isPhone ? 0.5 : (innerWidth - 290) / 2 / innerWidth;
+  function update() {
+    share = Math.min(1, Math.max(0, share));
+    const corner = map.containerPointToLayerPoint([0, 0]), size = map.getSize(), middle = corner.x + share * size.x;
+    const between = (left, right) => `rect(${corner.y}px, ${right}px, ${corner.y + size.y}px, ${left}px)`;
+    earlierPane.style.clip = between(corner.x, middle);
+    laterPane.style.clip = between(middle, corner.x + size.x);
+    byId("swipe").style.left = `${100 * share}%`;
+    handle.setAttribute("aria-valuenow", Math.round(100 * share));
+  }
+  handle.onpointerdown = (event) => handle.setPointerCapture(event.pointerId);
+  handle.onpointermove = (event) => {
+    if (handle.hasPointerCapture(event.pointerId)) share = event.clientX / innerWidth;
+    update();
+  };
+  handle.onkeydown = (event) => {
+    share += { ArrowLeft: -0.05, ArrowRight: 0.05 }[event.key] ?? 0;
+    update();
+  };
+  map.on("move zoomend resize", update);
+  byId("swipe").hidden = false;
+  update();
+}
 
-  /** Colour by a theme, and hide the edges below a confidence. Those without one always show. */
-  show(theme, floor, withRoads) {
-    const confidence = this.data.edges[theme.confidence] ?? [];
-    this.theme = theme;
-    this.isShown = (edge) => withRoads && (confidence[edge] ?? 1) >= floor;
-    for (const { el, coords } of Object.values(this._tiles ?? {})) this.draw(el, coords);
-  },
+function legendRow(style, amount, isPlace) {
+  const swatch = Object.assign(element("canvas"), { width: 32, height: 22 }), pen = swatch.getContext("2d");
+  isPlace ? pen.arc(16, 11, style.width_px, 0, 2 * Math.PI) : (pen.moveTo(0, 11), pen.lineTo(32, 11));
+  Object.assign(pen, { strokeStyle: data.casing, fillStyle: style.colour, lineWidth: isPlace ? 3 : style.width_px + 2 });
+  pen.stroke();
+  Object.assign(pen, { strokeStyle: style.colour, lineWidth: style.width_px });
+  pen.setLineDash(style.is_dashed ? [7, 5] : []);
+  isPlace ? pen.fill() : pen.stroke();
+  return element("li", swatch, style.label, element("small", amount));
+}
 
-  createTile(coords) {
-    const canvas = document.createElement("canvas");
-    this.draw(canvas, coords);
-    return canvas;
-  },
+function showRoads() {
+  const theme = data.themes[byId("theme").selectedIndex], floor = +byId("floor").value;
+  roads.show(theme, floor, byId("shown").checked);
+  const km = theme.styles.map(() => undefined);
+  for (let edge = 0; edge < roads.count; edge++) {
+    km[theme.classes[edge]] = (km[theme.classes[edge]] ?? 0) + (roads.isShown(edge) * edges.length_m[edge]) / 1000;
+  }
+  const rows = theme.styles.flatMap((style, at) => (km[at] === undefined ? [] : legendRow(style, `${counted(km[at], 2)} km`)));
+  byId("legend").replaceChildren(...rows.reverse());
+  byId("floor-shown").value = floor.toFixed(2);
+  byId("filter").hidden = !(theme.confidence in edges);
+}
 
-  *edgesIn(left, top, right, bottom) {
-    const boxes = this.boxes;
-    for (let edge = 0, at = 0; edge < this.count; edge++, at += 4) {
-      const touches = boxes[at] <= right && boxes[at + 1] <= bottom && boxes[at + 2] >= left && boxes[at + 3] >= top;
-      if (touches && this.isShown(edge)) yield edge;
-    }
-  },
+function openDetails(table, row, at, line) {
+  const rows = Object.entries(table).flatMap(([name, values]) => {
+    const value = values[row];
+    if (value === null || name === "x" || name === "y") return [];
+    const text = typeof value === "boolean" ? (value ? "yes" : "no") : String(value);
+    const isMetres = name.endsWith("_m"), isOwn = name === "name" || name === "map_id";
+    const shown = isMetres ? `${counted(value, 1)} m` : isOwn ? text : spoken(text);
+    return [[spoken(isMetres ? name.slice(0, -2) : name), shown]];
+  });
+  const popup = L.popup().setLatLng(at).setContent(detailsOf(rows));
+  if (line) {
+    const glow = L.polyline(line, { color: "#fff", weight: 11, opacity: 0.6, interactive: false }).addTo(map);
+    popup.on("remove", () => glow.remove());
+  }
+  popup.openOn(map);
+}
 
-  draw(canvas, { x: column, y: row, z: zoom }) {
-    const size = this.options.tileSize, scale = 2 ** zoom / this.data.pixel, sharpness = Math.min(devicePixelRatio, 2);
-    const left = (column * size) / scale, top = (row * size) / scale, margin = 12 / scale, side = size / scale;
-    canvas.width = canvas.height = size * sharpness;
-    const pen = canvas.getContext("2d"), { styles, classes } = this.theme, paths = styles.map(() => new Path2D());
-    pen.scale(sharpness, sharpness);
-    for (const edge of this.edgesIn(left - margin, top - margin, left + side + margin, top + side + margin)) {
-      const path = paths[classes[edge]], last = this.offsets[edge + 1] - 1;
-      for (let at = this.offsets[edge], lastX, lastY; at <= last; at++) {
-        const x = (this.xy[2 * at] - left) * scale, y = (this.xy[2 * at + 1] - top) * scale;
-        if (lastX === undefined) path.moveTo(x, y);
-        else if (at === last || Math.abs(x - lastX) + Math.abs(y - lastY) > 2) path.lineTo(x, y);
-        else continue;
-        lastX = x, lastY = y;
-      }
-    }
-    // From far off, thick lines would fill the map, and take long to draw.
-    const isNear = scale > 0.12, weight = isNear ? 1 : Math.max(0.4, scale / 0.2);
-    pen.lineJoin = pen.lineCap = isNear ? "round" : "butt";
-    for (const isCasing of isNear ? [true, false] : [false]) {
-      styles.forEach((style, number) => {
-        pen.strokeStyle = isCasing ? this.data.casing : style.colour;
-        pen.lineWidth = weight * style.width_px + 2 * isCasing;
-        pen.setLineDash(style.is_dashed && isNear && !isCasing ? [5, 7] : []);
-        pen.stroke(paths[number]);
-      });
-    }
-    this.drawPlaces(pen, left, top, scale, weight);
-  },
+const positionOf = (table, row) => [table.y[row], table.x[row]];
+const rowsOf = (table) => [...(table.x ?? []).keys()];
 
-  drawPlaces(pen, left, top, scale, weight) {
-    const { places: { x = [], y }, access: { styles, classes } } = this.data, size = this.options.tileSize;
-    pen.setLineDash([]);
-    pen.strokeStyle = this.data.casing;
-    pen.lineWidth = 1.5 * weight;
-    styles.forEach((style, number) => {
-      pen.fillStyle = style.colour;
-      x.forEach((_, place) => {
-        const across = (x[place] - left) * scale, down = (y[place] - top) * scale;
-        if (+classes[place] !== number || Math.max(-across, -down, across - size, down - size) > 12) return;
-        pen.beginPath();
-        pen.arc(across, down, style.width_px * (x.length > 300 ? weight : 1), 0, 2 * Math.PI);
-        pen.fill();
-        pen.stroke();
-      });
-    });
-  },
+/** Buttons that go to some rows of a table. */
+function listOf(table, rows, describe) {
+  const items = rows.slice(0, LISTED).map((row) => {
+    const button = element("button", describe(row));
+    button.onclick = () => {
+      byId("panel").open = !isPhone;
+      map.setView(positionOf(table, row), Math.max(map.getZoom(), Math.log2(data.pixel)), { animate: false });
+      openDetails(table, row, positionOf(table, row));
+    };
+    return element("li", button);
+  });
+  return rows.length > LISTED ? [...items, element("li", `and ${counted(rows.length - LISTED)} more`)] : items;
+}
 
-  /** The shown edge that is nearest to a point, within a reach; or undefined. */
-  edgeAt(x, y, reach) {
-    const point = (at) => L.point(this.xy[2 * at], this.xy[2 * at + 1]);
-    let nearest;
-    for (const edge of this.edgesIn(x - reach, y - reach, x + reach, y + reach)) {
-      for (let at = this.offsets[edge] + 1; at < this.offsets[edge + 1]; at++) {
-        const gap = L.LineUtil.pointToSegmentDistance(L.point(x, y), point(at - 1), point(at));
-        if (gap <= reach) [nearest, reach] = [edge, gap];
-      }
-    }
-    return nearest;
-  },
+function addPlaces() {
+  const { styles, classes } = data.access, rows = rowsOf(places);
+  const counts = styles.map((_, at) => rows.filter((row) => +classes[row] === at).length);
+  byId("access").append(...styles.flatMap((style, at) => (counts[at] ? legendRow(style, counted(counts[at]), true) : [])).reverse());
+  const isolated = rows.filter((row) => places.access?.[row] === "newly_isolated");
+  isolated.sort((a, b) => places.repair_rank?.[a] - places.repair_rank?.[b]);
+  byId("isolated").append(...listOf(places, isolated, (row) => places.name[row]));
+  byId("places").hidden = !rows.length;
+}
 
-  /** An edge's vertices as Leaflet takes them. */
-  lineOf(edge) {
-    const first = this.offsets[edge], length = this.offsets[edge + 1] - first;
-    return Array.from({ length }, (_, at) => [this.xy[2 * (first + at) + 1], this.xy[2 * (first + at)]]);
-  },
+function addRepairs() {
+  const rows = rowsOf(repairs);
+  const describe = (row) => {
+    const people = repairs.population ? `, ${counted(repairs.population[row])} people` : "";
+    const reached = `${counted(repairs.places[row])} place${repairs.places[row] === 1 ? "" : "s"}${people}`;
+    return `${repairs.rank[row]}. ${counted(repairs.length_m[row])} m: ${reached}`;
+  };
+  byId("steps").append(...listOf(repairs, rows, describe));
+  byId("repairs").hidden = !rows.length;
+  for (const row of rows.slice(0, NUMBERED)) {
+    const html = element("span", repairs.rank[row]);
+    const icon = L.divIcon({ html, className: "step", iconSize: [20, 20], iconAnchor: [-6, 30] });
+    const marker = L.marker(positionOf(repairs, row), { icon, title: `Repair ${describe(row)}` }).addTo(map);
+    marker.on("click", () => openDetails(repairs, row, marker.getLatLng()));
+  }
+}
+
+map.on("click", ({ latlng }) => {
+  const reach = (REACH_PX * data.pixel) / 2 ** map.getZoom();
+  const gap = (row) => Math.hypot(places.x[row] - latlng.lng, places.y[row] - latlng.lat);
+  const [place] = rowsOf(places).filter((row) => gap(row) <= reach).sort((a, b) => gap(a) - gap(b));
+  const edge = roads.edgeAt(latlng.lng, latlng.lat, reach);
+  if (place !== undefined) openDetails(places, place, positionOf(places, place));
+  else if (edge !== undefined) openDetails(edges, edge, latlng, roads.lineOf(edge));
 });
+
+const panes = Object.fromEntries(Object.keys(data.tiles).map((name) => [name, addImagery(name)]));
+if (panes.before && panes.imagery) addSwipe(panes.before, panes.imagery);
+const roads = new RoadLayer(data, zooms);
+byId("theme").append(...data.themes.map((theme) => element("option", theme.column)));
+for (const id of ["theme", "floor", "shown"]) byId(id).oninput = showRoads;
+showRoads();
+roads.addTo(map);
+addPlaces();
+addRepairs();
