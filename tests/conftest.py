@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import roadweave
 from roadweave.cli.main import main
+from roadweave.simulation.districts import FILES, draw_districts
 from roadweave.simulation.town import draw_town
 
 settings.register_profile(
@@ -53,3 +54,18 @@ def command(capsys, tmp_path, monkeypatch):
     log = logging.getLogger("roadweave")
     log.handlers, log.propagate = [], True
     log.setLevel(logging.NOTSET)
+
+
+@pytest.fixture(scope="session")
+def districts():
+    return draw_districts(128, 24)
+
+
+@pytest.fixture(scope="session")
+def city(districts, tmp_path_factory):
+    """The files of a simulated city, as the arguments of `landuse`."""
+    folder = tmp_path_factory.mktemp("city")
+    districts.write_inputs(folder)
+    return dict(
+        zip(("images", "zones", "demand", "zone_labels", "cover_labels"), map(folder.joinpath, FILES), strict=True)
+    )

@@ -110,6 +110,8 @@ def landuse(
         ground, (name, fitted, scores) = surveyed.ground, choose(method, surveyed, uses, legend)
         del surveyed
         log.info("Average accuracy by cross-validation: %s.", ", ".join(f"{one} {scores[one]:.3f}" for one in scores))
+        if method == "auto" and scores[name] < max(scores.values()):
+            log.info("No baseline leads by its standard error, so %s is used.", name)
         if isinstance(fitted, Baseline) and name.endswith("-vote"):
             fitted = with_votes(fitted, ground, len(areas))
         with ExitStack() as writing:

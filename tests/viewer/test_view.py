@@ -7,6 +7,7 @@ from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 from drawing import line, north_up, on_earth, write_raster
@@ -190,3 +191,23 @@ def test_nothing_of_the_users_is_replaced(result, tmp_path):
             result / "damage.gpkg",
             imagery=write_raster(tmp_path / "far.tif", np.ones((3, 50, 50), "uint8"), crs="EPSG:32633"),
         )
+
+
+def test_a_land_use_page_shows_the_classes_and_a_zones_curves(browser, city, districts, tmp_path):
+    zones = districts.zones.assign(zone_id=[NAME, *map(str, districts.zones.zone_id[1:])])
+    # Only the first zone has trips: they leave at 7 and arrive at 19.
+    trips = pd.DataFrame({"zone_id": NAME, "hour": [7, 19], "generated": [9, 0], "attracted": [0, 9]})
+    inputs = city | {"zones": zones, "demand": trips, "zone_labels": None}
+    roadweave.landuse(**inputs, output=tmp_path / "land.tif", method="pixelwise")
+    roadweave.view(tmp_path / "land.tif", tmp_path / "land.html")
+    with opened(browser, tmp_path / "land.html") as page:
+        expect(page.locator("#legend li")).to_contain_text(["residential", "water", "urban unknown"])
+        expect(page.locator("#method")).to_contain_text("morning and evening balance")
+        homes = where(screen(page), (240, 228, 66))
+        page.mouse.click(*homes[np.abs(homes - np.median(homes, 0)).sum(1).argmin()].astype(float))
+        expect(page.locator("#zone")).to_have_value(NAME)
+        for end, hour in (("generated", 7), ("attracted", 19)):
+            points = page.locator(f"#chosen .{end}").get_attribute("points").split()
+            assert np.argmin([float(point.split(",")[1]) for point in points]) == hour
+    roadweave.view(tmp_path / "land.tif", tmp_path / "land.png")
+    assert len(where(np.asarray(Image.open(tmp_path / "land.png"), int), (0, 114, 178))) > 10_000

@@ -7,6 +7,7 @@ each scale, and adds the last weight for each pair of neighbours that differ.
 from collections.abc import Iterator
 from itertools import product
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar, nnls
@@ -17,8 +18,8 @@ from roadweave.land.image import Planes
 from roadweave.land.legend import NO_CLASS, Classes, Legend, Posteriors
 from roadweave.traces.readers.values import Floats
 
-# Felzenszwalb's scale, and the fewest pixels in a segment.
-SCALES = ((10, 8), (40, 32), (160, 128))
+# Felzenszwalb's scale, the fewest pixels in a segment, and the side of the cells that are segmented, which saves time.
+SCALES = ((10, 8, 1), (40, 32, 2), (160, 128, 2))
 # Added to posteriors, since a few dozen trees cannot tell rare from never.
 FLOOR = 0.01
 MAX_SWEEPS = 20
@@ -29,8 +30,10 @@ NEIGHBOURS = [step for step in product((-1, 0, 1), repeat=2) if any(step)]
 def unary_terms(picture: Planes, cover: Posteriors, use: Posteriors, legend: Legend) -> Planes:
     """As (term, class, rows, columns). Posteriors are zero where there is no picture."""
     covers = [cover]
-    for scale, min_size_px in SCALES:
-        segment = felzenszwalb(picture, scale, sigma=0.5, min_size=min_size_px)
+    for scale, min_size_px, side_px in SCALES:
+        cells = cv2.blur(picture, (side_px, side_px), anchor=(0, 0)).reshape(picture.shape)[::side_px, ::side_px]
+        segment = felzenszwalb(cells, scale / side_px**2, sigma=0.5 / side_px, min_size=min_size_px // side_px**2)
+        segment = segment.repeat(side_px, 0).repeat(side_px, 1)[: len(picture), : picture.shape[1]]
         sums = np.array([np.bincount(segment.ravel(), plane.ravel()) for plane in cover], np.float32)
         covers.append((sums / sums.sum(0).clip(1e-9)).take(segment, axis=1))
     # A segment pools cover alone. Built ground looks the same on both sides of a zone's border, whatever its uses.

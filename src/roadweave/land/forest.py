@@ -19,6 +19,8 @@ from roadweave.work import map_in_order, usable_cores
 FOLDS = 5
 TREES_PER_FOLD = 12
 MIN_LEAF_PIXELS = 3
+# Where so many trees all agree, the rest are not asked.
+QUORUM = 10
 # So many pixels' features stay in the processor's cache while every tree reads them.
 PIXELS_AT_ONCE = 8192
 
@@ -52,14 +54,21 @@ class Forest:
         flat = features[: self.feature_count].reshape(self.feature_count, -1)
         posteriors = np.zeros((valid.size, self.folds[0][0][1].shape[1]), np.float32)
         if fold is None:
-            groups = [(valid, [tree for trees in self.folds for tree in trees])]
+            groups = [(valid, [tree for trees in zip(*self.folds, strict=True) for tree in trees])]
         else:
             groups = [(valid & (fold == at), trees) for at, trees in enumerate(self.folds)]
         for chosen, trees in groups:
             pixels = np.flatnonzero(chosen)
             for some in np.split(pixels, range(PIXELS_AT_ONCE, len(pixels), PIXELS_AT_ONCE)):
-                rows = np.ascontiguousarray(flat.take(some, axis=1).T)
-                posteriors[some] = sum(shares.take(tree.tree_.apply(rows), axis=0) for tree, shares in trees) / len(
-                    trees
-                )
+                posteriors[some] = _vote(trees, np.ascontiguousarray(flat.take(some, axis=1).T))
         return np.ascontiguousarray(posteriors.T).reshape(-1, *valid.shape)
+
+
+def _vote(trees: list[Tree], rows: Planes) -> Posteriors:
+    def summed(some: list[Tree], rows: Planes) -> Posteriors:
+        return np.asarray(sum(shares.take(tree.tree_.apply(rows), axis=0) for tree, shares in some))
+
+    posteriors = np.divide(summed(trees[:QUORUM], rows), QUORUM, dtype=np.float32)
+    disputed = np.flatnonzero(np.einsum("ij,ij->i", posteriors, posteriors) < 1)
+    posteriors[disputed] = (QUORUM * posteriors[disputed] + summed(trees[QUORUM:], rows[disputed])) / len(trees)
+    return posteriors

@@ -19,6 +19,8 @@ from roadweave.traces.readers.columns import Batch, by_role
 MAX_ROWS = 2 * 10**9
 LISTED = 5
 WHOLE_NUMBER = re.compile(r"\+?0*(\d+)(?:[.,]0*)?")
+# As R and NumPy write numbers.
+WITH_EXPONENT = re.compile(r"\d(\.\d+)?e\+\d\d?")
 
 # From a row of names to the position of each role's column; None if it is not the header that is wanted.
 RoleFinder = Callable[[Sequence[str]], dict[str, int] | None]
@@ -96,6 +98,8 @@ def words_of(column: pa.Array, name: str) -> tuple[list[str], NDArray[np.intp]]:
 def plain_word(value: object) -> str:
     """An id or a label without its case and stray spaces, so that 007, 7 and 7.0 are one; empty for a blank."""
     word = "" if pd.isna(value) else " ".join(normalize("NFKC", str(value)).casefold().split())
+    if WITH_EXPONENT.fullmatch(word):
+        word = repr(float(word))
     return number[1] if (number := WHOLE_NUMBER.fullmatch(word)) else word
 
 

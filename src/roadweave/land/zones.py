@@ -1,5 +1,6 @@
 """The zones of `--zones`, and finding one by its id or by a position."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,8 @@ from roadweave.land.shapes import NO_SHAPE, LayerSource, read_layer
 from roadweave.land.tables import listed, plain_word
 from roadweave.traces.readers.columns import find_roles
 from roadweave.traces.readers.tables import with_index_as_columns
+
+log = logging.getLogger(__name__)
 
 ID_NAMES = "zoneid zone zoneno zonenumber taz tazid locationid geoid id"
 MAX_ZONES = 500_000
@@ -70,7 +73,10 @@ class Zones:
 def read_zones(source: LayerSource, id_column: str | None) -> Zones:
     """Features that share an id are one zone."""
     name, layer = read_layer(source, "zones", skipping="Point|Line")
-    layer = with_index_as_columns(layer[layer.geometry.notna() & (shapely.area(layer.geometry.to_numpy()) > 0)])
+    has_area = shapely.area(layer.geometry.to_numpy()) > 0
+    if not has_area.all():
+        log.warning("%s: %d of %d features have no polygon, and are left out.", name, (~has_area).sum(), len(layer))
+    layer = with_index_as_columns(layer[has_area])
     if not 0 < len(layer) <= MAX_ZONES:
         raise InputError(f"{name} holds {len(layer):,} polygons; give from 1 to {MAX_ZONES:,}.")
     ids = layer[_id_column([one for one in layer.columns if one != layer.active_geometry_name], id_column, name)]

@@ -65,7 +65,7 @@ def when_of(batch: Batch, name: str, clock: LocalClock) -> When:
     if "time" in dated:
         when = when_at(read_times(batch.renamed(dated), name, clock))
     elif "date" in dated:
-        when = when_at(times.dates(as_text(columns[dated["date"]])))._replace(hour=np.full(1, np.nan))
+        when = when_at(times.day_starts(as_text(columns[dated["date"]])))._replace(hour=np.full(1, np.nan))
         if hour is None:  # it may hold whole times
             when = when_at(read_times(batch.renamed(dated), name, clock))
     else:

@@ -47,9 +47,7 @@ def add_omx(path: Path, tally: Tally) -> None:
 def _zone_ids(file: Any, name: str, tally: Tally) -> list[str]:
     """From the lookup that names the most zones."""
     lookups = {
-        title: [
-            plain_word(one.decode() if isinstance(one, bytes) else one) for one in file["lookup"][title][:].tolist()
-        ]
+        title: [plain_word(one.decode() if isinstance(one, bytes) else one) for one in file.map_entries(title)]
         for title in file.list_mappings()
     }
     known = {title: len(set(ids) & set(tally.zones.positions)) for title, ids in lookups.items()}

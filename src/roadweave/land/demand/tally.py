@@ -62,6 +62,8 @@ class Tally:
             raise InputError(f"{name} {self._why_none(strangers)}.")
         if np.count_nonzero(trips.sum((0, 1, 2))) < 2:
             raise InputError(f"{name} has all its trips in one hour of the day; give them by hour, like 7 or 07:30.")
+        if not trips.sum((0, 1, 3)).all():
+            raise InputError(f"{name} has only the starts or only the ends of its trips in the zones; give both.")
         by_kind = trips.sum((0, 2, 3))
         trips[:, by_kind < MIN_SHARE * placed] = 0
         split = "" if by_kind.min() >= MIN_SHARE * placed else ", with one kind of day"
@@ -69,7 +71,11 @@ class Tally:
         log.info(
             "%s: %s trips generated and %s attracted in the zones%s.", name, f"{starts:,.0f}", f"{ends:,.0f}", split
         )
-        where = f"in zones that {self.zones.name} lacks ({strangers})" if strangers else "outside the zones"
+        where = (
+            f"in zones that {self.zones.name} lacks ({strangers})"
+            if strangers
+            else "outside the zones or without a position"
+        )
         for count, reason in ((self._outside, f"are {where}"), (self._untimed, "have no readable time")):
             if count:
                 share = f"{count / (placed + self._outside + self._untimed):.1%}"

@@ -24,7 +24,7 @@ def amounts(column: pa.Array, name: str, header: str, *, are_whole: bool) -> val
 
 
 def _from_text(column: pa.Array, name: str, header: str, *, are_whole: bool) -> values.Floats:
-    text = pc.replace_substring_regex(values.as_text(column), r"[\s'\x{202f}\x{2019}]", "")
+    text = pc.replace_substring_regex(values.as_text(pc.utf8_normalize(column, "NFKC")), r"[\s'\x{2019}]", "")
     text = pc.if_else(pc.is_in(pc.ascii_lower(text), BLANKS), None, text)
     text = pc.replace_substring_regex(text, r"^(\d{1,3}),(\d{3}\.\d+)$|^(\d{1,3})\.(\d{3},\d+)$", r"\1\2\3\4")
     marked = text.filter(pc.match_substring_regex(text, "[,.]"))

@@ -13,7 +13,14 @@ import pyarrow as pa
 import pyarrow.csv
 
 from roadweave.errors import InputError
-from roadweave.traces.readers.columns import Batch, NamedColumns, find_roles, has_coordinates, no_coordinates
+from roadweave.traces.readers.columns import (
+    Batch,
+    NamedColumns,
+    NoCoordinatesError,
+    find_roles,
+    has_coordinates,
+    no_coordinates,
+)
 
 HEAD_CHARS = 2**16
 BLOCK_CHARS = 2**23
@@ -103,7 +110,7 @@ def find_layout(head: str, named: NamedColumns, file_name: str) -> Layout:
                 layout = replace(layout, lines_before=layout.lines_before - 1, headers=[""] * len(row))
             return layout.with_roles(positions)
     if not (first := first_row(head)):
-        raise InputError(f"{file_name} is empty; give a file of GPS fixes.")
+        raise NoCoordinatesError(f"{file_name} is empty; give a file of GPS fixes.")
     raise failure or no_coordinates(first, file_name)
 
 
@@ -160,7 +167,8 @@ def _even_rows(block: str, layout: Layout) -> pa.Table | None:
 def _uneven_rows(block: str, layout: Layout, file_name: str) -> tuple[pa.Table, int]:
     """Some writers leave out empty cells at a row's end, or add some. Rows with other faults are only counted."""
     try:
-        cells = [row for row in csv.reader(io.StringIO(block), delimiter=layout.delimiter, strict=True) if any(row)]
+        rows = csv.reader(io.StringIO(block), delimiter=layout.delimiter, strict=True)
+        cells = [row for row in rows if any(map(str.strip, row))]
     except csv.Error:
         raise InputError(f"{file_name} has a quotation mark that is never closed; remove it or close it.") from None
     needed, most = max(layout.positions.values()) + 1, max(layout.width, len(layout.headers))

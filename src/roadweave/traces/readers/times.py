@@ -28,7 +28,7 @@ def seconds(time: pa.Array, date: pa.Array | None = None, header: str = "") -> F
     time_s = _times(time, header, beside_date=date is not None)
     if date is None or (time_s > EARLIEST_DATED_S).any():
         return time_s
-    return time_s + dates(as_text(date))
+    return time_s + day_starts(as_text(date))
 
 
 def are_instants(column: pa.Array, header: str) -> bool:
@@ -74,7 +74,7 @@ def _counted(counts: Floats, header: str, *, beside_date: bool) -> Floats:
     typical = np.median(known[:: len(known) // 1000 + 1]) if len(known) else 0
     hours, minutes, rest = counts // 10_000 % 100, counts // 100 % 100, counts % 100
     if _is_compact(typical):
-        return dates(pa.array(counts // 1e6, from_pandas=True).cast(pa.int64()).cast(pa.string())) + (
+        return day_starts(pa.array(counts // 1e6, from_pandas=True).cast(pa.int64()).cast(pa.string())) + (
             hours * 3600 + minutes * 60 + rest
         )
     if typical > EARLIEST_DATED_S:
@@ -105,10 +105,10 @@ def _written(column: pa.Array) -> Floats:
         return clock_s
     # A spreadsheet writes midnight as the bare date.
     dates = pc.if_else(matches.is_valid(), dates, as_text(column))
-    return np.nan_to_num(clock_s) + dates(dates)
+    return np.nan_to_num(clock_s) + day_starts(dates)
 
 
-def dates(text: pa.Array) -> Floats:
+def day_starts(text: pa.Array) -> Floats:
     """The start of each day, from text."""
     coded = text.dictionary_encode()
     words = pd.Series(coded.dictionary.to_pylist(), dtype=str)
