@@ -24,7 +24,10 @@ def add_omx(path: Path, tally: Tally) -> None:
     import openmatrix
 
     with refusing_damaged(path, "an OMX file"), openmatrix.open_file(str(path)) as file:
-        names = list(file.list_matrices()) if "data" in file else []
+        try:
+            names = list(file.list_matrices())
+        except KeyError:  # some other HDF5 file
+            names = []
         ids, seen = _zone_ids(file, path.name, tally), dict[tuple[object, ...], str]()
         if not 0 < len(names) * len(ids) ** 2 <= MAX_CELLS:
             raise InputError(f"{path.name} has no matrix, or over {MAX_CELLS:,} cells, the limit; export it again.")
