@@ -67,5 +67,5 @@ def main(data: Path, splits: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--splits", type=int, default=4)
+    parser.add_argument("--splits", type=int, default=10)
     main(**vars(parser.parse_args()))

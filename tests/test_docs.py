@@ -16,10 +16,11 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture(scope="module")
-def files(town, town_image, tmp_path_factory):
+def files(town, town_image, districts, tmp_path_factory):
     folder = tmp_path_factory.mktemp("files")
     for name in ("ortho.tif", "before.tif", "after.tif", "dem.tif"):
         shutil.copy(town_image, folder / name)
+    districts.write_inputs(folder)
     town.write_traces(folder / "fleet.csv")
     roadweave.export(gpd.GeoSeries([town.roads], crs=CRS).explode()[2:], folder / "town.osm.pbf", target="router")
     spots = gpd.GeoSeries(shapely.points([(600, 360), (690, 360), (200, 360)]), crs=CRS).translate(WEST, SOUTH)

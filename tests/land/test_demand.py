@@ -253,3 +253,23 @@ def test_an_omx_file_of_trips_and_travel_times_is_not_summed(tmp_path):
         file.create_mapping("taz", IDS)
     with pytest.raises(roadweave.InputError, match="for one hour"):
         read(tmp_path / "am_07.omx")
+
+
+@pytest.mark.parametrize("named", [{}, {"time": "stamp"}])
+def test_traces_with_cells_that_equal_zone_ids_are_no_matrix(named, rows, tmp_path):
+    fixes = traces(rows, ZONES).assign(speed=7, heading=30).rename(columns=named)
+    fixes.assign(trip_id="t" + fixes.trip_id.astype(str)).to_csv(path := tmp_path / "fleet.csv", index=False)
+    assert np.array_equal(read(path, timezone=BOSTON, named=named), counted(rows))
+
+
+def test_a_matrix_may_have_mostly_other_zones_and_points_in_its_name(tmp_path):
+    ids = [1, 2, 3, 4, 7, 8]
+    for hour in (7, 8):
+        pd.DataFrame(hour, ids, ids).to_csv(tmp_path / f"od.2024.05.04.{hour:02}.csv")
+    assert read(tmp_path)[0, 1, :, 7:9].tolist() == [[42, 48], [42, 48]]
+
+
+def test_totals_may_call_the_ids_what_the_zones_do():
+    zones = read_zones(ZONES.rename(columns={"zone_id": "Bezirk Nr"}), "bezirk nr")
+    table = pd.DataFrame({"BEZIRK_NR": 8, "hour": [1, 2], "generated": 3, "attracted": 4})
+    assert read_demand([table], zones, named={}, crs=None, timezone=None, weekend=["sun"])[1].sum() == 14

@@ -238,3 +238,10 @@ def test_our_own_files_are_replaced_but_not_once_edited(edited, result, tmp_path
 def test_an_input_is_never_replaced(city, command):
     status, _, err = command("landuse", *words(city), "-o", city["images"], "--overwrite")
     assert (status, "holds an input" in err) == (2, True)
+
+
+def test_in_floats_zero_is_a_value_and_an_untagged_fill_is_not(city, districts, tmp_path):
+    band = np.array([0.5, 1, 0], np.float32)[districts.cover]
+    band[:10] = -9999
+    image = write_raster(tmp_path / "a.tif", band, crs=districts.zones.crs, transform=districts.transform)
+    assert np.array_equal(roadweave.landuse(**city | {"images": image}, method="pixelwise").codes == 0, band < 0)

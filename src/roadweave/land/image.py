@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 MAX_BANDS = 32
 # Files that share less of their ground are tiles of a mosaic, not bands of one image.
 MIN_OVERLAP = 0.8
+# No measurement is this low, and files that do not declare their nodata use such values for it.
+UNTAGGED_FILL = -9999
 Planes = NDArray[np.float32]
 
 
@@ -55,8 +57,8 @@ class BandFile:
                     f"{file.name} holds a palette's numbers; give the measured bands, or expand it to RGB."
                 )
             alpha = true_alpha(dataset, [1])
-            # Sentinel-2 and Landsat leave their empty corners at zero, often with no tag. In bytes, zero is a value.
-            nodata = 0 if dataset.nodata is None and dataset.dtypes[0] != "uint8" else dataset.nodata
+            # Sentinel-2 and Landsat leave their empty corners at zero, often with no tag. Elsewhere it is a value.
+            nodata = 0 if dataset.nodata is None and dataset.dtypes[0] == "uint16" else dataset.nodata
             return cls(file, placement, [at for at in dataset.indexes if at != alpha], nodata, has_mask(dataset), alpha)
 
     def read(self, grid: Grid, window: Window) -> Planes:
@@ -81,6 +83,7 @@ class BandFile:
                 is_fill = planes == np.float32(np.nan if self.nodata is None else self.nodata)
             # Where the fill is zero, one dark band is still a picture.
             empty = is_fill.all(0) if self.nodata == 0 else is_fill.any(0)
+            empty |= (planes <= UNTAGGED_FILL).any(0)
             if self.masked:
                 empty |= dataset.read_masks(1, window=window.ranges) == 0
             if self.alpha:

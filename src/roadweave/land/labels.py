@@ -17,7 +17,7 @@ from roadweave.imagery.placement import Placement
 from roadweave.land.legend import NO_CLASS, URBAN, Classes, Legend
 from roadweave.land.shapes import NO_SHAPE, LayerSource, PlacedShapes, read_layer
 from roadweave.land.tables import header_of, listed, open_table, plain_word, words_of
-from roadweave.land.zones import ID_NAMES, Zones
+from roadweave.land.zones import Zones
 from roadweave.outputs import StrPath
 from roadweave.traces.files import PARQUET, TEXT, name_of, suffix_of
 from roadweave.traces.readers.columns import find_roles
@@ -51,7 +51,7 @@ def read_zone_labels(source: TableSource, zones: Zones) -> ZoneLabels:
     if isinstance(file, Path):
         require_file(file)
         file = file if suffix_of(file) in PARQUET + TEXT else read_layer(file, "zones")[1]
-    usual = {"zone": ID_NAMES, "label": LABEL_NAMES}
+    usual = {"zone": zones.id_names, "label": LABEL_NAMES}
     batches = open_table(file, lambda row: at if len(at := find_roles(row, {}, name, usual)) == 2 else None, "a table")
     if batches is None:
         raise InputError(f"{name} needs the columns zone_id and label, and starts with {header_of(file)}; rename them.")

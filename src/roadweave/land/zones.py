@@ -17,7 +17,7 @@ from roadweave.geo.crs import metric_crs, reproject
 from roadweave.geo.grid import Points
 from roadweave.land.shapes import NO_SHAPE, LayerSource, read_layer
 from roadweave.land.tables import listed, plain_word
-from roadweave.traces.readers.columns import find_roles
+from roadweave.traces.readers.columns import find_roles, plain_name
 from roadweave.traces.readers.tables import with_index_as_columns
 
 log = logging.getLogger(__name__)
@@ -44,6 +44,11 @@ class Zones:
         """The shapes, to measure on."""
         xy = shapely.get_coordinates(self.shapes.to_numpy())
         return self.shapes.to_crs(metric_crs(xy, self.shapes.crs, self.name))
+
+    @property
+    def id_names(self) -> str:
+        """What other tables may call the ids, as `find_roles` takes it."""
+        return f"{plain_name(self.ids.name)} {ID_NAMES}"
 
     def named(self, words: Sequence[str]) -> NDArray[np.intp]:
         """The zones with these plain ids, or NO_SHAPE."""

@@ -19,7 +19,7 @@ from roadweave.traces.datums import in_degrees
 from roadweave.traces.readers import values
 from roadweave.traces.readers.amounts import amounts
 from roadweave.traces.readers.clocks import LocalClock
-from roadweave.traces.readers.columns import Batch, NamedColumns, find_roles
+from roadweave.traces.readers.columns import Batch, NamedColumns, find_roles, position_of
 
 STARTS = "origin start pickup pu from departure orig o source tripstart tpeppickup lpeppickup"
 ENDS = "destination end dropoff do to arrival dest d target tripend tpepdropoff lpepdropoff stop"
@@ -55,6 +55,7 @@ PAIR, TOTALS = ("origin", "destination"), ("zone", "generated", "attracted")
 TIMING = ("time", "date", "hour", "day", "weekend")
 # The role of a matrix's column is this and the zone's id.
 TO_ZONE = "to "
+MEASURE = re.compile(r"\d[.,]\d{3}|\d:\d\d")
 SUM = re.compile(r"(grand |row |column )?(totals?|sum|all)")
 
 
@@ -71,7 +72,9 @@ class TableReader:
 
     def find(self, headers: Sequence[str]) -> dict[str, int] | None:
         """The columns of the form that a header shows, if it shows any."""
-        found = find_roles(headers, self.named, self.name, USUAL_NAMES)
+        if any(position_of(headers, str(name)) is None for name in self.named.values() if name):
+            return None
+        found = find_roles(headers, self.named, self.name, USUAL_NAMES | {"zone": self.tally.zones.id_names})
         timing = {role: found[role] for role in TIMING if role in found}
         for form in (PAIR, POSITIONS, TOTALS) if "origin" in self.named else (POSITIONS, PAIR, TOTALS):
             if set(form) <= set(found):
@@ -84,8 +87,9 @@ class TableReader:
         origin = found.get("origin", found.get("zone", others[0] if others else 0))
         columns = {TO_ZONE + words[at]: at for at in others if at > origin and words[at] and not self.is_sum(words[at])}
         known = sum(role.removeprefix(TO_ZONE) in self.tally.zones.positions for role in columns)
-        # A corner that is a number belongs to a row of data, or to a header that lacks its corner.
-        is_header = len(columns) >= len(others) - 3 and words and not re.fullmatch(r"[\d.,]+", words[origin])
+        # A row of data has a number in the corner, or fractions or times after it.
+        is_data = not words or re.fullmatch(r"[\d.,]+", words[origin]) or any(map(MEASURE.search, columns))
+        is_header = not is_data and len(columns) >= len(others) - 3
         return columns | timing | {"origin": origin} if known > 1 and is_header else None
 
     def is_sum(self, word: str) -> bool:

@@ -23,6 +23,10 @@ def find_demand(source: TraceSource) -> list[TraceFile]:
     return find_files(source, "demand", (*SUFFIXES, OMX))
 
 
+def _stem(path: Path) -> str:
+    return path.name[: path.name.lower().rfind(suffix_of(path))]
+
+
 def read_demand(
     files: list[TraceFile],
     zones: Zones,
@@ -37,7 +41,7 @@ def read_demand(
     for role in named:
         require_choice("A role in --columns", role, tuple(dict.fromkeys([*forms.USUAL_NAMES, *columns.ROLES])))
     for file in files:
-        suffix, stem = (suffix_of(file), file.name.partition(".")[0]) if isinstance(file, Path) else ("", "")
+        suffix, stem = (suffix_of(file), _stem(file)) if isinstance(file, Path) else ("", "")
         reader = forms.TableReader(name_of(file), stem, tally, named, crs, clock)
         if isinstance(file, Path) and suffix == OMX:
             add_omx(file, tally)

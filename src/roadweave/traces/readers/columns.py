@@ -125,11 +125,16 @@ def by_role(rows: pa.RecordBatch, headers: Mapping[str, str], **more: Any) -> Ba
     return Batch({role: rows[header] for role, header in headers.items()}, dict(headers), **more)
 
 
-def _position(headers: Sequence[str], name: str, file_name: str) -> int:
+def position_of(headers: Sequence[str], name: str) -> int | None:
+    """Of the column that a user named, by its header or its number from 1."""
     for spelling in (str, str.casefold, plain_name):
         spelt = [spelling(header.strip()) for header in headers]
         if spelling(name) in spelt and not name.isdecimal():
             return spelt.index(spelling(name))
-    if name.isdecimal() and 1 <= int(name) <= len(headers):
-        return int(name) - 1
-    raise InputError(f"{file_name} has no column {name!r}; in --columns, give its header or a number from 1.")
+    return int(name) - 1 if name.isdecimal() and 1 <= int(name) <= len(headers) else None
+
+
+def _position(headers: Sequence[str], name: str, file_name: str) -> int:
+    if (position := position_of(headers, name)) is None:
+        raise InputError(f"{file_name} has no column {name!r}; in --columns, give its header or a number from 1.")
+    return position
