@@ -49,11 +49,11 @@ def time_d_linknet(pixels: int) -> float:
     """Seconds for forward passes over so many pixels: PyTorch, float32, RGB, every core."""
     import torch
 
-    from roadweave.learning.dlinknet import DLinkNet
+    from roadweave.learning.networks.linknets import d_linknet
     from roadweave.work import usable_cores
 
     torch.set_num_threads(usable_cores())
-    network = DLinkNet(pretrained=False)
+    network = d_linknet(pretrained=False)
     network.encoder[0][0] = torch.nn.Conv2d(3, 64, 7, 2, 3, bias=False)  # as published, without trace channels
     tile, tile_count = torch.rand(1, 3, TILE_PX, TILE_PX), pixels / TILE_PX**2
     seconds = []

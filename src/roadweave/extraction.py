@@ -67,7 +67,7 @@ def extract(
         keep_private: Keep the dead ends that only one vehicle drove, which may lead to that person's door.
         model: A folder that `train` wrote, or "default".
         quality: "fast", or "best" to average over four mirror images.
-        repair: "default" closes gaps by evidence; "none" does not.
+        repair: "default" closes gaps by evidence, "tr2rm" as that paper does, and "none" not at all.
         area: Polygons that limit the ground to map.
         pixel_size_m: The ground size of a pixel, where the georeference is missing or wrong.
         bands: The numbers of the red, green and blue bands, from 1, or of one grey band.
@@ -77,6 +77,7 @@ def extract(
         workers: The number of threads; by default, every usable core.
         scheduler: The address of a dask.distributed scheduler, whose workers then run the model.
         window_px: The side of the windows that the scene is cut into. It changes memory use, not the result.
+            The papers' networks have their own.
         overwrite: Replace outputs that hold more than roadweave's own work.
 
     Returns:
@@ -91,8 +92,10 @@ def extract(
         raise InputError("--crs, --bands and --pixel-size are for imagery; give the CRS of traces with --gps-crs.")
     if gps is None and (columns or gps_crs):
         raise InputError("--columns and --gps-crs are for traces; name those with --gps.")
-    job = Job(output, probability, None if area is None else read_area(area), repair, scheduler, window_px, overwrite)
     model = Model.open(model)
+    model.require_sources("traces" if imagery is None else "imagery" if gps is None else "both")
+    window_px = model.manifest.window_px or window_px
+    job = Job(output, probability, None if area is None else read_area(area), repair, scheduler, window_px, overwrite)
     manifest, precision = model.manifest, choose_precision(model, precision)
     graph, scenes = manifest.graphs["road"][precision], []
     if imagery is not None:
@@ -127,7 +130,9 @@ def extract(
 
 def roads_in(scenes: Sequence[Scene], model: Model) -> RoadNetwork:
     """As `extract` finds them with its defaults, in imagery that is already planned."""
-    job, mosaics = Job(None, None, None, "default", None, DEFAULT_WINDOW_PX, False), [scene.mosaic for scene in scenes]
+    model.require_sources("imagery")
+    job = Job(None, None, None, "default", None, model.manifest.window_px or DEFAULT_WINDOW_PX, False)
+    mosaics = [scene.mosaic for scene in scenes]
     predictor = _predictor(model, choose_precision(model, "auto"), "fast", job.window_px, mosaics)
     mappers = [partial(_map_imagery, job, model.manifest, predictor, scene) for scene in scenes]
     return job.run(mosaics, mappers, {"options": {}}, None)
@@ -149,4 +154,4 @@ def _map_imagery(
 ) -> tuple[RoadNetwork, ProbabilityRaster]:
     raster = rasters.estimate("imagery", partial(predictor.imagery, scene), widths="width" in manifest.outputs)
     predictor.segmenter.free_memory()
-    return job.build(raster, graph_settings(manifest, "imagery"), crs), raster
+    return job.build(rasters, raster, graph_settings(manifest, "imagery"), crs)

@@ -114,7 +114,7 @@ class Fusion:
         """From traces alone."""
         raster = self._with_traces(ground.fixes, None, rasters)
         testimony = Testimony(ground.fixes, usable_cores(), self.options.keep_private, counts=self.counts)
-        network = self.job.build(raster, graph_settings(self.manifest, "traces"), crs, testimony)
+        network, raster = self.job.build(rasters, raster, graph_settings(self.manifest, "traces"), crs, testimony)
         return network, self._published(raster, None, rasters, network)
 
     def map_both(
@@ -148,7 +148,7 @@ class Fusion:
             counts=self.counts,
         )
         del fixes
-        network = self.job.build(raster, graph_settings(self.manifest, "both"), crs, testimony)
+        network, raster = self.job.build(rasters, raster, graph_settings(self.manifest, "both"), crs, testimony)
         return network, self._published(raster, imagery, rasters, network)
 
     def _with_traces(self, fixes: Fixes, scene: Scene | None, rasters: Rasters) -> ProbabilityRaster:

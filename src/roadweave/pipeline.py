@@ -22,6 +22,7 @@ from roadweave.inference.channels import STRIDE_PX
 from roadweave.network.build import REPAIRS, Settings, Witness, build_network
 from roadweave.network.probability import Estimator, Ground, ProbabilityRaster, blocks_of
 from roadweave.network.road_network import RoadNetwork
+from roadweave.network.tr2rm_repair import Tr2rmRepair
 from roadweave.network.widths import WidthRaster
 from roadweave.outputs import StrPath, staged
 from roadweave.resuming import scratch_for
@@ -87,11 +88,20 @@ class Job:
             raise InputError(f"window_px cannot be {self.window_px}; give a multiple of {STRIDE_PX}, up to 8192.")
 
     def build(
-        self, raster: ProbabilityRaster, settings: Settings, crs: CRS | None, witness: Witness | None = None
-    ) -> RoadNetwork:
-        """A raster's roads."""
-        settings = replace(settings, repair=None) if self.repair == "none" else settings
-        return build_network(raster, settings, crs, usable_cores(), witness)
+        self,
+        rasters: Rasters,
+        raster: ProbabilityRaster,
+        settings: Settings,
+        crs: CRS | None,
+        witness: Witness | None = None,
+    ) -> tuple[RoadNetwork, ProbabilityRaster]:
+        """A raster's roads, and the raster that they were traced on."""
+        if self.repair != "default":
+            settings = replace(settings, repair=None)
+        if self.repair == "tr2rm":
+            repaired = rasters.derive("repaired", partial(Tr2rmRepair().window, raster, settings.threshold))
+            raster = replace(repaired, widths=raster.widths, unrepaired=raster)
+        return build_network(raster, settings, crs, usable_cores(), witness), raster
 
     def run(
         self, grounds: Sequence[Ground], mappers: Sequence[Mapper], provenance: dict[str, Any], versions: object

@@ -6,16 +6,25 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from roadweave.errors import InputError, MissingExtraError, require_between
+from roadweave.errors import InputError, MissingExtraError, require_between, require_choice
 from roadweave.inference.model import Model, is_replaceable
 from roadweave.outputs import StrPath, check_target
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from roadweave.maps.reading import MapSource
     from roadweave.traces.files import TraceSource
 
-TRAINING_MODULES = ("torch", "timm", "safetensors", "onnx", "onnxscript")
+TRAINING_MODULES = ("torch", "timm", "safetensors", "onnx", "onnxscript", "matplotlib", "segmentation_models_pytorch")
 MODEL_PIXEL_SIZE_M = 1.0
+# For each preset: its trace maps and sources, where there are traces. `learning/presets.py` holds the rest.
+PRESET_TRACES = {
+    "default": (None, None),
+    "tr2rm": ("tr2rm-driving", "both"),
+    "tr2rm-walking": ("tr2rm-walking", "both"),
+    "unet": (None, None),
+}
 
 
 def _paths(named: StrPath | Sequence[StrPath]) -> list[Path]:
@@ -33,7 +42,9 @@ def train(
     gps_roads: "MapSource | None" = None,
     simulate_traces: bool = False,
     trace_maps: str | None = None,
-    arch: str | None = None,
+    sources: str | None = None,
+    arch: "str | nn.Module | None" = None,
+    preset: str = "default",
     start_from: StrPath | Model | None = None,
     minutes: float = 10,
     pixel_size_m: float | None = None,
@@ -62,8 +73,14 @@ def train(
         gps_crs: Their CRS, as in `extract`.
         gps_roads: The map that `gps` drove on. The traces are then matched to it, and learned from without imagery.
         simulate_traces: Learn from traces simulated on the labelled roads and on `layouts`.
-        trace_maps: "relative" or "tr2rm"; by default those of `start_from`, or else "relative".
-        arch: The network; by default that of `start_from`, or else the shipped model's.
+        trace_maps: "relative", "tr2rm", or that with a speed limit as "tr2rm-driving" or "tr2rm-walking";
+            by default those of `start_from`, or else "relative".
+        sources: With traces: "both" learns only to fuse, and "traces" only to map from traces. By default it learns
+            those and imagery alone.
+        arch: The network's name; by default that of `start_from`, or else the shipped model's. Or a module of your
+            own, from (batch, 3, rows, columns), or 6 channels with traces, to road logits as (batch, 1, rows, columns).
+        preset: A paper's loss, optimiser and augmentation: "tr2rm", "tr2rm-walking" or "unet". TR2RM's also choose its
+            trace maps with their speed limit, and `sources="both"`.
         start_from: A model folder to fine-tune, or "default".
         minutes: Time spent training, without reading and export.
         pixel_size_m: The ground size of a pixel, for images that have no georeference.
@@ -93,8 +110,12 @@ def train(
         raise InputError(
             f"--shares does not fit the data; give {len(folders)} positive number(s), one for each folder."
         )
-    if trace_maps and gps is None and not simulate_traces:
-        raise InputError("--trace-maps has no traces to draw; add --gps or --simulate-traces.")
+    require_choice("--preset", preset, tuple(PRESET_TRACES))
+    require_choice("--sources", sources or "both", ("both", "traces"))
+    if (trace_maps or sources) and gps is None and not simulate_traces:
+        option = "--trace-maps" if trace_maps else "--sources"
+        raise InputError(f"{option} has no traces to draw; add --gps or --simulate-traces.")
+    trace_maps, sources = trace_maps or PRESET_TRACES[preset][0], sources or PRESET_TRACES[preset][1]
     if gps_roads is not None and (gps is None or not simulate_traces):
         raise InputError("--gps-roads teaches mapping from traces alone; add --gps, and --simulate-traces for fusion.")
     start = None if start_from is None else Model.open(start_from)
@@ -120,12 +141,13 @@ def train(
 
     reading = Reading(start.manifest.pixel_size_m if start else MODEL_PIXEL_SIZE_M, pixel_size_m, bands, crs)
     lines, driven = (None if source is None else read_map(source) for source in (roads, gps_roads))
-    traces = TracePlan(features, simulate_traces, files, columns, gps_crs, driven) if features else None
+    traces = TracePlan(features, simulate_traces, files, columns, gps_crs, driven, sources) if features else None
     return run(
         Plan(
             folders,
             Path(output),
             arch,
+            preset,
             start,
             minutes,
             reading,

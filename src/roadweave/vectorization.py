@@ -51,7 +51,7 @@ def vectorize(
         mask: A file, a folder, a GeoTIFF's URL or an open rasterio dataset, or several.
         output: Where to write the network: `.gpkg`, `.geojson` or `.parquet`.
         threshold: The probability from which a pixel is road.
-        repair: "default" closes gaps by evidence; "none" does not.
+        repair: "default" closes gaps by evidence, "tr2rm" as that paper does, and "none" not at all.
         area: Polygons that limit the ground to map.
         pixel_size_m: The ground size of a pixel, where the georeference is missing or wrong.
         crs: The CRS of files that have coordinates but no CRS.
@@ -106,7 +106,7 @@ def _run(
 
     def map_mask(mosaic: Mosaic, rasters: Rasters, crs: CRS | None) -> tuple[RoadNetwork, ProbabilityRaster]:
         raster = rasters.estimate("mask", partial(coding.read, mosaic))
-        return job.build(raster, settings, crs), raster
+        return job.build(rasters, raster, settings, crs)
 
     provenance = {"command": "vectorize", "inputs": names_of(mosaics), "options": options}
     return job.run(mosaics, [partial(map_mask, mosaic) for mosaic in mosaics], provenance, versions_of(mosaics))

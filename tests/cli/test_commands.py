@@ -23,12 +23,14 @@ def test_demo_leaves_a_network_and_a_picture_and_can_run_again(command, tmp_path
         assert status == 0
     assert re.search(r"roads\.gpkg: 4\.\d km of road, \d+ junctions, 1 connected part, in \d+\.\d s", out)
     assert sorted(path.name for path in (tmp_path / "first try").iterdir()) == [
+        "landuse",
         "map.html",
         "overlay.png",
         "roads.gpkg",
         "town.tif",
         "traces.csv",
     ]
+    assert set(roadweave.LandUse.read(tmp_path / "first try/landuse/landuse.tif").zones.basis) == {"label", "demand"}
     assert re.search(r"2\d\d m that only the traces show", out)
     assert (np.array(Image.open(tmp_path / "first try/overlay.png")) == (204, 121, 167)).all(-1).sum() > 200
     assert (np.array(Image.open(tmp_path / "first try/overlay.png")) == (240, 228, 66)).all(-1).sum() > 4000

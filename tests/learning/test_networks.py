@@ -6,8 +6,10 @@ from torch.utils.flop_counter import FlopCounterMode
 from roadweave.inference.runtime import Segmenter
 from roadweave.learning import export, loop
 from roadweave.learning.architectures import ARCHITECTURES
-from roadweave.learning.layers import Stem
+from roadweave.learning.layers import Stem, widened
 from roadweave.learning.muon import Muon
+from roadweave.learning.networks.attention import AdBlock, NonLocal
+from roadweave.learning.networks.classics import SegNet
 from roadweave.learning.optimiser import directions_of
 
 LIGHT = ["plain", "mobilenet-v3", "mobilenet-v4"]
@@ -51,8 +53,28 @@ def test_stem_equals_its_convolution_on_normalised_colours():
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
+def test_a_network_gives_a_logit_for_each_pixel_and_all_its_weights_learn(name):
+    network = build(name).train()
+    outputs = network(255 * torch.rand(2, 8, 64, 32))
+    assert outputs.road_logits.shape == (2, 1, 64, 32)
+    sum(output.sum() for output in outputs if output is not None).backward()
+    assert [name for name, parameter in network.named_parameters() if parameter.grad is None] == []
+
+
+def attending():
+    """The papers' unusual operations in one small network, since exporting each whole one takes up to a minute."""
+    torch.manual_seed(0)
+    blocks = torch.nn.Sequential(
+        torch.nn.Conv2d(3, 8, 3, padding=1), AdBlock(8), NonLocal(8), torch.nn.Conv2d(8, 64, 1)
+    )
+    for parameter in blocks.parameters():
+        torch.nn.init.normal_(parameter, std=0.1)
+    return widened(SegNet([blocks], [torch.nn.Identity()]))
+
+
+@pytest.mark.parametrize("name", [*LIGHT, "attending"])
 def test_exported_graph_matches_torch_at_another_size(name, tmp_path):
-    network = build(name)
+    network = build(name) if name in LIGHT else attending()
     rgba = np.random.default_rng(0).integers(0, 256, (70, 101, 4), "uint8")
     with torch.no_grad():  # gives batch normalisation real statistics, or the output is flat
         for _ in range(30):

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from drawing import (
 from driving import drive, in_metres
 
 import roadweave
+from roadweave.inference.model import is_replaceable
 from roadweave.learning import feeding, loop
 from roadweave.learning.architectures import ARCHITECTURES
 from roadweave.learning.checkpoint import Checkpoint, Clock
@@ -170,8 +172,10 @@ def test_d_linknet_trains_from_scratch_where_its_weights_cannot_be_had(command, 
         return create_model(name)
 
     monkeypatch.setattr(timm, "create_model", offline)
+    shutil.copytree(roadweave.Model.open().folder, "model")
     status, _, err = command("train", folder, "-o", "model", "--arch", "d-linknet", "--minutes", 0.01)
     assert (status, "from scratch" in err) == (0, True)
+    assert is_replaceable(Path("model"))  # the earlier model's int8 graph went with it
     assert roadweave.extract(folder / "images/0.tif", model="model").coverage.area.sum() == 300**2
 
 

@@ -21,8 +21,10 @@ def train(
     gps_crs: GpsCrs = None,
     gps_roads: Path | None = None,
     simulate_traces: bool = False,
-    trace_maps: Literal["relative", "tr2rm"] | None = None,
+    trace_maps: Literal["relative", "tr2rm", "tr2rm-driving", "tr2rm-walking"] | None = None,
+    sources: Literal["both", "traces"] | None = None,
     arch: str | None = None,
+    preset: Literal["default", "tr2rm", "tr2rm-walking", "unet"] = "default",
     start_from: Annotated[str | None, Parameter(name="--from")] = None,
     minutes: float = 10,
     pixel_size: float | None = None,
@@ -48,8 +50,11 @@ def train(
         gps_crs: The traces' CRS, as in `extract`.
         gps_roads: The map that --gps drove on, to learn from the traces without imagery.
         simulate_traces: Learn from traces simulated on the labelled roads and on --layouts.
-        trace_maps: How traces are drawn: ours (relative) or TR2RM's.
-        arch: plain (the default), mobilenet-v3, mobilenet-v4 or d-linknet.
+        trace_maps: How traces are drawn: ours (relative) or TR2RM's, also with its speed limits.
+        sources: With traces, learn only to fuse them with imagery, or only to map from them alone.
+        arch: plain (the default), mobilenet-v3, mobilenet-v4, unet, segnet, segnet-vgg16, fcn, fcn-vgg16, densenet,
+            deeplabv3plus, linknet, d-linknet, nl-linknet or ad-linknet.
+        preset: A paper's loss, optimiser and augmentation, and TR2RM's trace maps.
         start_from: A model folder to fine-tune, or `default`.
         minutes: How long to train.
         pixel_size: Metres a pixel, for images with no georeference.
@@ -74,7 +79,9 @@ def train(
         gps_roads=gps_roads,
         simulate_traces=simulate_traces,
         trace_maps=trace_maps,
+        sources=sources,
         arch=arch,
+        preset=preset,
         start_from=start_from,
         minutes=minutes,
         pixel_size_m=pixel_size,

@@ -18,14 +18,14 @@ class Mapping:
     """The options of both `extract` and `vectorize`.
 
     Attributes:
-        repair: Whether to close gaps under trees and at junctions.
+        repair: How to close gaps under trees and at junctions: by evidence, not at all, or as TR2RM does.
         area: A vector file of polygons that limit the ground to map.
         pixel_size_m: Metres a pixel, where the georeference is missing or wrong.
         workers: The number of threads; by default, every usable core.
         scheduler: A dask.distributed scheduler, such as tcp://10.0.0.1:8786, whose workers do the windows.
     """
 
-    repair: Literal["default", "none"] = "default"
+    repair: Literal["default", "none", "tr2rm"] = "default"
     area: Path | None = None
     pixel_size_m: Annotated[float | None, Parameter(name="--pixel-size")] = None
     crs: Crs = None

@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from roadweave.errors import InputError
 from roadweave.inference.channels import CHANNELS, STRIDE_PX
@@ -22,8 +22,10 @@ NORMALISATION = (
 )
 
 Sources = Literal["imagery", "both", "traces"]
+SOURCES: tuple[Sources, ...] = get_args(Sources)
 # The evidence that an edge's confidence is a weighted sum of; `network/confidence.py` defines it.
 EVIDENCE = ("constant", "mean", "weakest", "length", "dead_end")
+OPTIONAL_FIELDS: dict[str, Any] = {"calibration": {}, "window_px": None, "sources": list(SOURCES)}
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,10 @@ class Manifest:
     trace_feature_version: int | None = None
     # Sources that it lacks are uncalibrated.
     calibration: dict[Sources, dict[str, float]] = field(default_factory=dict)
+    # The side of the windows that it must be run on, if its results depend on them.
+    window_px: int | None = None
+    # What it has learned to map from. Those with traces count only if it has a `trace_feature_version`.
+    sources: list[Sources] = field(default_factory=lambda: list(SOURCES))
 
     def write(self, folder: Path) -> None:
         """Save as `model.json`."""
@@ -74,12 +80,14 @@ class Model:
                 raise InputError(f"{folder} was written by a newer release; upgrade roadweave.")
             if fields["kind"] in KINDS.keys() - {kind}:
                 raise InputError(f"{folder} is a {fields['kind']} model, not a {kind} model; name another folder.")
-            known = {name: ({"calibration": {}} | fields)[name] for name in Manifest.__annotations__}
+            known = {name: (OPTIONAL_FIELDS | fields)[name] for name in Manifest.__annotations__}
             manifest = replace(Manifest(**known), halo_px=int(known["halo_px"]))
             files = [manifest.graphs[role]["float"], *manifest.graphs[role].values()]
             usable = (
                 0.05 <= manifest.pixel_size_m <= 10
                 and manifest.halo_px in range(0, 2049, STRIDE_PX)
+                and manifest.window_px in (None, *range(STRIDE_PX, 8193, STRIDE_PX))
+                and {*manifest.sources} & {*SOURCES}
                 and (kind != "segmenter" or 0 < manifest.thresholds["road"] < 1)
                 and (manifest.trace_feature_version is None or 0 < manifest.thresholds["road_from_traces"] < 1)
                 and all(
@@ -106,6 +114,15 @@ class Model:
         role = KINDS[self.manifest.kind][1]
         return {precision: self.folder / name for precision, name in self.manifest.graphs[role].items()}
 
+    def require_sources(self, sources: Sources) -> None:
+        """Refuse inputs that it has not learned to map from. `feature_set_of` refuses traces that it cannot take."""
+        known = self.manifest.sources
+        if sources in known or known == ["imagery"]:
+            return
+        if "traces" in known:
+            raise InputError(f"{self.folder} was trained on traces alone; give it --gps and no imagery.")
+        raise InputError(f"{self.folder} was trained only on imagery with traces; give it both, the traces with --gps.")
+
     def summary(self) -> str:
         """Training time and held-out scores, in a line."""
         training = self.manifest.training
@@ -127,6 +144,14 @@ def hash_files(folder: Path) -> dict[str, str]:
     """The SHA-256 of everything in a model folder but its manifest."""
     paths = [path for path in sorted(folder.iterdir()) if path.name != MANIFEST]
     return {path.name: hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else "" for path in paths}
+
+
+def own_files(folder: Path) -> set[str]:
+    """The files of the model in a folder that are as `train` wrote them; none if there is no model."""
+    try:
+        return {name for name, _ in Model.open(folder).manifest.sha256.items() & hash_files(folder).items()}
+    except InputError:
+        return set()
 
 
 def is_replaceable(folder: Path) -> bool:

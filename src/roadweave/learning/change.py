@@ -18,7 +18,7 @@ from roadweave.inference.model import WEIGHTS, Manifest, Model, hash_files
 from roadweave.learning import export, loop
 from roadweave.learning.checkpoint import Checkpoint
 from roadweave.learning.layers import Residual, conv_block
-from roadweave.learning.light import plain_encoder
+from roadweave.learning.networks.light import plain_encoder
 from roadweave.learning.pairs import Pair, PairSampler
 from roadweave.learning.publishing import GRAPHS
 from roadweave.learning.tiles import Tile

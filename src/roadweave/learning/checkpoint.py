@@ -2,7 +2,7 @@
 
 import json
 import logging
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
@@ -22,6 +22,8 @@ class Clock:
 
     crops: int = 0
     seconds: float = 0.0
+    # Rows of minutes, crops, the mean loss since the last row, and at times the loss on held-out crops.
+    losses: list[list[float | None]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from roadweave.learning.fleets import Fleets
 from roadweave.learning.landscapes import landscape_tile
 from roadweave.learning.pool import CROP_PX, Pool
 from roadweave.learning.tiles import WIDTH_STEPS_PER_PX, Tile
+from roadweave.learning.warps import Warp, unchanged
 from roadweave.simulation.streets import Streets
 
 # This many simulated landscapes are in use at once, and as many again with traces.
@@ -39,6 +40,10 @@ class Augmentation:
     missing: float = 0.15
 
 
+# By `--sources`. A few fused crops lack traces, since `extract` also runs the imagery alone, to align the traces.
+SOURCE_SHARES = {None: {}, "both": {"fused": 0.95, "traces_alone": 0.0}, "traces": {"fused": 0.0, "traces_alone": 1.0}}
+
+
 class Crops(NamedTuple):
     """One crop, or a batch of them along a first axis."""
 
@@ -61,10 +66,13 @@ class CropSampler:
         pixel_size_m: float,
         fleets: Fleets | None = None,
         landscapes: float = 0,
+        sources: str | None = None,
+        warp: Warp | None = None,
     ) -> None:
         self.tiles, self.layouts, self.pixel_size_m, self.fleets = tiles, layouts, pixel_size_m, fleets
         self.chances = np.array(weights) / np.sum(weights)
-        self.shares, self.sensors = Augmentation(landscapes), sensors.Sensors()
+        self.shares = replace(Augmentation(landscapes), **SOURCE_SHARES[sources])
+        self.sensors, self.warp = sensors.Sensors(), warp
         self._landscapes = Pool()
 
     @property
@@ -88,7 +96,8 @@ class CropSampler:
             tile = self._landscapes.take(-1 - int(rng.integers(LANDSCAPES)), lambda: fleets.lay_on(make(), rng))
         else:
             tile = self._landscapes.take(int(rng.integers(LANDSCAPES)), make)
-        return _as_crops(self._as_seen(self._cut(tile, rng), rng))
+        crop = self._cut(tile, rng)
+        return _as_crops(crop if self.warp else self._as_seen(crop, rng))
 
     def _as_seen(self, crop: Tile, rng: np.random.Generator) -> Tile:
         valid, road = crop.rgba[..., IMAGERY_VALID] == 255, np.divide(crop.road, 255, dtype=np.float32)
@@ -109,7 +118,7 @@ class CropSampler:
         rgba = np.asarray(cv2.bitwise_and(seen, seen, mask=valid.view(np.uint8)), np.uint8)
         return replace(crop, rgba=rgba, road=target, width=None if crop.width is None else crop.width * is_seen)
 
-    def _cut(self, tile: Tile, rng: np.random.Generator) -> Tile:
+    def _turn(self, rng: np.random.Generator) -> tuple[NDArray[np.float64], float]:
         if rng.random() < 0.25:  # some crops keep the source's own sharpness, as unwarped imagery does
             angle, scale = int(rng.integers(4)) * np.pi / 2, 1.0
         else:
@@ -117,29 +126,50 @@ class CropSampler:
             angle, scale = rng.uniform(0, 2 * np.pi), np.exp(rng.uniform(*((-0.36, 0.5) if wide else (-0.15, 0.15))))
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) / scale
         turn[:, 0] *= rng.choice([-1, 1])
-        rows, columns = tile.road.shape
-        size = np.array([columns, rows])
-        inset = np.minimum(0.42 * CROP_PX, size / 2)
-        for _ in range(20):
-            centre = rng.uniform(inset, size - inset).astype(int)
-            column, row = centre
-            if tile.rgba[row, column, IMAGERY_VALID] or (
-                tile.traces is not None and tile.traces[row, column, :3].any()
-            ):
-                break
+        return turn, scale
+
+    def _cut(self, tile: Tile, rng: np.random.Generator) -> Tile:
+        warped = self.warp(rng) if self.warp else None
+        turn, scale = (np.eye(2), warped.scale) if warped else self._turn(rng)
+        centre = _some_centre(tile, rng)
         to_tile = np.c_[turn, centre - turn @ np.full(2, CROP_PX // 2)]
 
         def cut(layer: NDArray[np.uint8], interpolation: int = cv2.INTER_LINEAR) -> NDArray[np.uint8]:
+            if warped:
+                sources = (warped.offsets_px + centre).astype(np.float32)
+                return np.asarray(cv2.remap(layer, sources[..., 0], sources[..., 1], interpolation), np.uint8)
             flags = interpolation | cv2.WARP_INVERSE_MAP
             return np.asarray(cv2.warpAffine(layer, to_tile, (CROP_PX, CROP_PX), flags=flags), np.uint8)
 
+        rgba = cut(tile.rgba)
+        if warped and warped.noise:
+            noise = rng.normal(0, warped.noise, rgba[..., :3].shape) * (rgba[..., 3:] > 0)
+            rgba[..., :3] = (rgba[..., :3] + noise).clip(0, 255)
         traces, driven, weight = (
             None if layer is None else cut(layer) for layer in (tile.traces, tile.driven, tile.weight)
         )
         width = None
         if tile.width is not None:
             width = np.asarray(cv2.convertScaleAbs(cut(tile.width, cv2.INTER_NEAREST), alpha=scale), np.uint8)
-        return Tile(tile.name, cut(tile.rgba), cut(tile.road), traces=traces, driven=driven, width=width, weight=weight)
+        return Tile(tile.name, rgba, cut(tile.road), traces=traces, driven=driven, width=width, weight=weight)
+
+
+def _some_centre(tile: Tile, rng: np.random.Generator) -> NDArray[np.int64]:
+    """As (column, row), on observed ground if that is not too rare."""
+    size = np.array(tile.road.shape[::-1])
+    inset = np.minimum(0.42 * CROP_PX, size / 2)
+    for _ in range(20):
+        column, row = centre = rng.uniform(inset, size - inset).astype(int)
+        if tile.rgba[row, column, IMAGERY_VALID] or (tile.traces is not None and tile.traces[row, column, :3].any()):
+            break
+    return centre
+
+
+def held_out_crops(tiles: Sequence[Tile], count: int) -> Crops:
+    """The same plain crops each time."""
+    rng = np.random.default_rng(0)
+    cutter = CropSampler(tiles, [tile.road_px + 1 for tile in tiles], [], 1, warp=unchanged)
+    return cutter.batch(count, rng)
 
 
 def _as_crops(crop: Tile) -> Crops:

@@ -14,6 +14,7 @@ from roadweave.learning.driven_maps import DrivenMap
 from roadweave.learning.fleets import Fleets
 from roadweave.learning.partial_maps import reconcile
 from roadweave.learning.plan import Plan, TracePlan
+from roadweave.learning.presets import PRESETS
 from roadweave.learning.surfaces import from_surfaces
 from roadweave.learning.tiles import (
     MAX_TRAINING_PIXELS,
@@ -78,10 +79,14 @@ def load_data(plan: Plan) -> tuple[CropSampler, list[Tile]]:
         )
         rng = np.random.default_rng(0)
         driven = [fleets.lay_on(tile, rng, whole_fleet=True) for tile in held_out]
-        held_out += [tile for tile in driven if tile.traces is not None]
+        driven = [tile for tile in driven if tile.traces is not None]
+        if plan.traces.sources == "traces":
+            driven = [fleets.new_town(rng) for _ in held_out]
+        held_out = driven if plan.traces.sources and driven else held_out + driven
     keeps_widths = plan.start is not None and "width" in plan.start.manifest.outputs
     landscapes = LANDSCAPE_SHARE if layouts else REHEARSAL_SHARE * keeps_widths
-    return CropSampler(training, weights, layouts, pixel_size_m, fleets, landscapes), held_out
+    sources, warp = plan.traces.sources if plan.traces else None, PRESETS[plan.preset].warp
+    return CropSampler(training, weights, layouts, pixel_size_m, fleets, landscapes, sources, warp), held_out
 
 
 def _judge(start: Model | None) -> validation.Predictor:

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 import roadweave.inference.runtime  # noqa: F401  (turns onnxruntime's telemetry off before its quantiser is imported)
+from roadweave.errors import InputError
 from roadweave.inference.channels import CHANNELS, STRIDE_PX
 from roadweave.learning.layers import USUAL_WIDTH_PX, Stem
 
@@ -71,6 +73,17 @@ def write_weights(network: nn.Module, path: Path) -> None:
 def write_float_graph(network: nn.Module, outputs: Sequence[str], path: Path) -> None:
     """Export a segmenter."""
     write_graph(Deployed(network, outputs), outputs, path)
+
+
+def require_exportable(network: nn.Module) -> None:
+    """Refuse a user's module before it is trained, if it could not be exported after."""
+    with tempfile.TemporaryDirectory(prefix="roadweave-") as scratch:
+        try:
+            write_float_graph(network, ["road"], Path(scratch, "trial.onnx"))
+        except torch.onnx.OnnxExporterError as error:
+            raise InputError(
+                "arch cannot be exported to ONNX; make it work on any size, with no branch on a tensor's values."
+            ) from error
 
 
 def write_graph(deployed: nn.Module, outputs: Sequence[str], path: Path) -> None:

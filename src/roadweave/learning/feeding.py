@@ -43,18 +43,27 @@ class Draws(Dataset[Batch]):
 
     sampler: Sampler
     seed: int
+    # A heavy network's or a paper's own batch.
+    batch_crops: int | None = None
+
+    @property
+    def crops(self) -> int:
+        """For each number."""
+        return self.batch_crops or DRAWN_CROPS
 
     def __getitem__(self, index: int) -> Batch:
-        return list(map(torch.from_numpy, self.sampler.batch(DRAWN_CROPS, np.random.default_rng([self.seed, index]))))
+        return list(map(torch.from_numpy, self.sampler.batch(self.crops, np.random.default_rng([self.seed, index]))))
 
 
 def batches(draws: Draws, crops_done: int, device: torch.device, *, spare_cores: bool) -> Batches:
     """The sampler's batches, without end. With `spare_cores`, torch leaves cores free for drawing them."""
-    first = crops_done // DRAWN_CROPS
+    first = crops_done // draws.crops
     if device.type != "cuda":
         return _on_threads(draws, first, spare_cores=spare_cores)
     # Only Linux can share the tiles with other processes without copying them.
     fresh = _in_processes(draws, first) if sys.platform == "linux" else _on_threads(draws, first, spare_cores=False)
+    if draws.batch_crops:
+        return fresh
     room = torch.cuda.get_device_properties(device).total_memory // BYTES_PER_CROP
     return replayed(fresh, min(MAX_BATCH_CROPS, max(DRAWN_CROPS, room)), device)
 

@@ -1,6 +1,7 @@
 """Blocks that several architectures share."""
 
 import logging
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import timm
@@ -15,6 +16,8 @@ IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 # Widths are learned as the logarithm of their ratio to this.
 USUAL_WIDTH_PX = 8.0
+# About one pixel in thirteen is road.
+USUAL_LOGIT = -2.5
 
 
 class Outputs(NamedTuple):
@@ -44,6 +47,36 @@ class Residual(nn.Sequential):
         return input + super().forward(input)  # type: ignore[no-untyped-call]
 
 
+def road_head(conv: nn.Conv2d) -> nn.Conv2d:
+    """A last layer that starts by knowing that roads are rare."""
+    assert conv.bias is not None
+    nn.init.constant_(conv.bias, USUAL_LOGIT)
+    return conv
+
+
+def _normalisation() -> Tensor:
+    """The matrix from the channels' bytes to normalised channels."""
+    normalisation = torch.eye(len(CHANNELS))
+    for band, (mean, std) in enumerate(zip(IMAGENET_MEAN, IMAGENET_STD, strict=True)):
+        normalisation[band, band], normalisation[band, IMAGERY_VALID] = 1 / std, -mean / std
+    return normalisation / 255
+
+
+class Normalised(nn.Module):
+    """From raw bytes to the colours as ImageNet's networks take them, and perhaps the trace maps from 0 to 1."""
+
+    kernel: Tensor
+
+    def __init__(self, *, with_traces: bool) -> None:
+        super().__init__()
+        kept = [at for at, name in enumerate(CHANNELS) if not name.endswith("valid")][: 6 if with_traces else 3]
+        self.register_buffer("kernel", _normalisation()[kept, :, None, None], persistent=False)
+
+    def forward(self, channels: Tensor) -> Tensor:
+        """Unobserved ground is zero."""
+        return nn.functional.conv2d(channels, self.kernel)
+
+
 class Stem(nn.Module):
     """An RGB convolution widened to all channels, taking raw bytes.
 
@@ -58,17 +91,14 @@ class Stem(nn.Module):
         self.stride, self.padding = rgb.stride, rgb.padding
         weight = torch.zeros(rgb.out_channels, len(CHANNELS), *rgb.kernel_size)
         weight[:, :IMAGERY_VALID] = rgb.weight.detach()
-        self.weight = nn.Parameter(weight)
-        normalisation = torch.eye(len(CHANNELS))
-        for band, (mean, std) in enumerate(zip(IMAGENET_MEAN, IMAGENET_STD, strict=True)):
-            normalisation[band, band], normalisation[band, IMAGERY_VALID] = 1 / std, -mean / std
-        self.register_buffer("normalisation", normalisation / 255, persistent=False)
+        self.weight, self.bias = nn.Parameter(weight), rgb.bias
+        self.register_buffer("normalisation", _normalisation(), persistent=False)
 
     def folded(self) -> nn.Conv2d:
         """The same operation as a plain convolution, for export."""
         outputs, inputs, size, _ = self.weight.shape
         conv = nn.Conv2d(inputs, outputs, size, self.stride[0], int(self.padding[0]), bias=False)
-        conv.weight = nn.Parameter(self._weight_on_bytes().detach().contiguous())
+        conv.weight, conv.bias = nn.Parameter(self._weight_on_bytes().detach().contiguous()), self.bias
         return conv
 
     def _weight_on_bytes(self) -> Tensor:
@@ -76,20 +106,31 @@ class Stem(nn.Module):
 
     def forward(self, channels: Tensor) -> Tensor:
         """Convolve bytes that were cast to float."""
-        return nn.functional.conv2d(channels, self._weight_on_bytes(), None, self.stride, self.padding)
+        return nn.functional.conv2d(channels, self._weight_on_bytes(), self.bias, self.stride, self.padding)
 
 
-def timm_model(name: str, stem: str, *, pretrained: bool) -> Any:
-    """An ImageNet classifier with its first convolution widened."""
+def widened(network: nn.Module) -> nn.Module:
+    """With its RGB convolution made a `Stem`."""
+    convs = ((name, module) for name, module in network.named_modules() if isinstance(module, nn.Conv2d))
+    name, rgb = next((name, conv) for name, conv in convs if conv.in_channels == 3)
+    network.set_submodule(name, Stem(rgb))
+    return network
+
+
+def or_from_scratch(build: Callable[[bool], Any], name: str, *, pretrained: bool) -> Any:
+    """A model with the weights of this name if they are wanted and can be had."""
     try:
-        model = timm.create_model(name, pretrained=pretrained)
-    except (OSError, RuntimeError) as error:
+        return build(pretrained)
+    except Exception as error:  # the hub's client and its transports share no other base
         if not pretrained:
             raise
         log.warning("Pretrained weights for %s cannot be had (%s); training from scratch.", name, type(error).__name__)
-        return timm_model(name, stem, pretrained=False)
-    setattr(model, stem, Stem(getattr(model, stem)))
-    return model
+        return build(False)
+
+
+def timm_model(name: str, *, pretrained: bool) -> Any:
+    """An ImageNet classifier."""
+    return or_from_scratch(lambda weights: timm.create_model(name, pretrained=weights), name, pretrained=pretrained)
 
 
 class Stages(nn.ModuleList):

@@ -1,9 +1,10 @@
 """The training loop, which runs by the clock rather than by epochs."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from statistics import fmean
 from time import monotonic
 
 import numpy as np
@@ -15,14 +16,15 @@ from torch.backends import cudnn
 from roadweave.inference.channels import stack_channels
 from roadweave.inference.model import describe_scores
 from roadweave.learning.checkpoint import Checkpoint, Clock
-from roadweave.learning.feeding import Draws, Sampler, batches
-from roadweave.learning.optimiser import Optimiser
+from roadweave.learning.feeding import Batch, Draws, Sampler, batches
+from roadweave.learning.optimiser import Adam, Optimiser
 from roadweave.work import progress_bar
 
 log = logging.getLogger(__name__)
 
-# Reading the loss waits for a GPU to catch up.
-SHOW_EVERY_STEPS = 10
+# Reading the loss waits for a GPU to catch up, so it is read only for each point of the curve.
+CURVE_POINTS, MAX_POINT_S = 200, 10
+HELD_OUT_POINTS, MIN_HELD_OUT_S = 10, 30
 CHECKPOINT_EVERY_S = 60
 VALIDATE_EVERY_S = 600
 
@@ -36,6 +38,8 @@ class Schedule:
     seed: int
     # Whether torch must leave cores free for drawing crops.
     spare_cores: bool
+    batch_crops: int | None = None
+    adam: Adam | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class Lesson:
     sampler: Sampler
     loss: Callable[..., torch.Tensor]
     validate: Callable[[], dict[str, float]]
+    # Crops that it does not learn from, for the loss curve.
+    held_out: Sequence[Batch] = ()
 
 
 def best_device() -> torch.device:
@@ -72,34 +78,48 @@ def fit(network: nn.Module, lesson: Lesson, schedule: Schedule, checkpoint: Chec
     """Train in place until the time is up, going on from the checkpoint if it has a state."""
     device = best_device()
     network.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = Optimiser(network, schedule.peak_rate)
+    optimiser = Optimiser(network, schedule.peak_rate, schedule.adam)
     clock = checkpoint.restore(network, optimiser)
     half = _has_fast_bfloat16(device)
     log.info("Training on the %s in %s.", device.type.upper(), "bfloat16" if half else "float32")
-    fed = batches(Draws(lesson.sampler, schedule.seed), clock.crops, device, spare_cores=schedule.spare_cores)
+    draws, recent = Draws(lesson.sampler, schedule.seed, schedule.batch_crops), list[torch.Tensor]()
+    fed = batches(draws, clock.crops, device, spare_cores=schedule.spare_cores)
+
+    def loss_of(batch: Batch) -> torch.Tensor:
+        channels, *targets = (layer.to(device) for layer in batch)
+        with torch.autocast(device.type, torch.bfloat16, enabled=half):
+            outputs = network(channels.to(torch.bfloat16 if half else torch.float32).permute(0, 3, 1, 2))
+        return lesson.loss(outputs, *targets)
+
+    @torch.no_grad()
+    def held_out_loss() -> float | None:
+        network.eval()
+        return fmean(loss_of(batch).item() for batch in lesson.held_out) if lesson.held_out else None
+
+    def has_passed(every_s: float) -> bool:
+        return clock.seconds // every_s > before_s // every_s or clock.seconds >= schedule.seconds
+
     with (
         progress_bar("Training", schedule.seconds, min(clock.seconds, schedule.seconds)) as bar,
         closing(fed),
         cudnn.flags(enabled=True, benchmark=True),
     ):
         while clock.seconds < schedule.seconds:
-            before_s, started = clock.seconds, monotonic()
-            channels, *targets = (layer.to(device) for layer in next(fed))
-            with torch.autocast(device.type, torch.bfloat16, enabled=half):
-                outputs = network.train()(channels.to(torch.bfloat16 if half else torch.float32).permute(0, 3, 1, 2))
-            loss = lesson.loss(outputs, *targets)
-            optimiser.step(loss, clock.seconds / schedule.seconds)
-            if clock.crops // len(channels) % SHOW_EVERY_STEPS == 0:
-                bar.set_postfix_str(f"loss {loss.item():.3f}, {clock.crops:,} crops", refresh=False)
-            clock.crops += len(channels)
+            before_s, started, batch = clock.seconds, monotonic(), next(fed)
+            network.train()
+            optimiser.step(loss := loss_of(batch), clock.seconds / schedule.seconds)
+            recent.append(loss.detach())
+            clock.crops += len(batch[0])
             clock.seconds += min(monotonic() - started, CHECKPOINT_EVERY_S)  # a laptop's sleep is not training
             bar.update(min(clock.seconds, schedule.seconds) - before_s)
-            if (
-                clock.seconds // CHECKPOINT_EVERY_S > before_s // CHECKPOINT_EVERY_S
-                or clock.seconds >= schedule.seconds
-            ):
+            is_judged = has_passed(max(schedule.seconds / HELD_OUT_POINTS, MIN_HELD_OUT_S))
+            if is_judged or has_passed(min(schedule.seconds / CURVE_POINTS, MAX_POINT_S)):
+                mean, recent = torch.stack(recent).mean().item(), []
+                clock.losses.append([clock.seconds / 60, clock.crops, mean, held_out_loss() if is_judged else None])
+                bar.set_postfix_str(f"loss {mean:.3f}, {clock.crops:,} crops", refresh=False)
+            if has_passed(CHECKPOINT_EVERY_S):
                 checkpoint.save(network, optimiser, clock)
-            if before_s // VALIDATE_EVERY_S < clock.seconds // VALIDATE_EVERY_S and clock.seconds < schedule.seconds:
+            if has_passed(VALIDATE_EVERY_S) and clock.seconds < schedule.seconds:
                 scores = lesson.validate()
                 log.info("After %.0f minutes, held-out pixel F1: %s.", clock.seconds / 60, describe_scores(scores))
     return clock

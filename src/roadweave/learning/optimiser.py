@@ -1,5 +1,8 @@
 """The losses, the optimisers and their schedule."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d
@@ -13,14 +16,25 @@ WIDTH_WEIGHT = 0.03
 DIRECTION_WEIGHT = 0.5
 
 
-def bce_dice(logits: Tensor, target: Tensor, valid: Tensor) -> Tensor:
-    """Cross-entropy plus Dice loss over the batch's pixels, weighted by `valid`."""
+def _entropy_and_areas(logits: Tensor, target: Tensor, valid: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Over the batch's pixels, weighted by `valid`: the cross-entropy, the shared area, and the sum of both areas."""
     # Where background is only presumed, a road that the network has come to see is given the benefit of the doubt.
     valid = valid * ((valid > 0.5) | (logits < 0))
     entropy = nn.functional.binary_cross_entropy_with_logits(logits, target, valid, reduction="sum")
     probability = logits.sigmoid() * valid
-    dice = (2 * (probability * target).sum() + 1) / (probability.sum() + (target * valid).sum() + 1)
-    return entropy / valid.sum().clamp(min=1) + 1 - dice
+    return entropy / valid.sum().clamp(min=1), (probability * target).sum(), probability.sum() + (target * valid).sum()
+
+
+def bce_dice(logits: Tensor, target: Tensor, valid: Tensor) -> Tensor:
+    """Cross-entropy plus Dice loss."""
+    entropy, shared, both = _entropy_and_areas(logits, target, valid)
+    return entropy + 1 - (2 * shared + 1) / (both + 1)
+
+
+def bce_iou(logits: Tensor, target: Tensor, valid: Tensor) -> Tensor:
+    """Cross-entropy plus IoU loss."""
+    entropy, shared, both = _entropy_and_areas(logits, target, valid)
+    return entropy + 1 - (shared + 1) / (both - shared + 1)
 
 
 def width_loss(estimate: Tensor, width_px: Tensor) -> Tensor:
@@ -50,10 +64,12 @@ def direction_loss(estimate: Tensor, road: Tensor, valid: Tensor) -> Tensor:
     return DIRECTION_WEIGHT * ((estimate.float() - directions_of(road)).square() * weight).sum() / (weight.sum() + 1)
 
 
-def road_loss(outputs: Outputs, road: Tensor, known: Tensor, width_px: Tensor) -> Tensor:
+def road_loss(
+    outputs: Outputs, road: Tensor, known: Tensor, width_px: Tensor, of_roads: Callable[..., Tensor] = bce_dice
+) -> Tensor:
     """A segmenter's whole loss on a batch of `Crops`."""
     road, known = road / 255, known / 255
-    loss = bce_dice(outputs.road_logits[:, 0].float(), road, known)
+    loss = of_roads(outputs.road_logits[:, 0].float(), road, known)
     if outputs.direction is not None:
         loss += direction_loss(outputs.direction, road, known)
     if outputs.width is not None:
@@ -66,24 +82,33 @@ def rate_share(progress: float) -> float:
     return max(0.0, min(progress / 0.02 + 0.02, 1.0, (1 - progress) / 0.7))
 
 
-class Optimiser:
-    """Muon for the dense convolutions and AdamW for the rest. The network must be `channels_last`."""
+class Adam(NamedTuple):
+    """Plain Adam at a steady rate, as the papers train."""
 
-    def __init__(self, network: nn.Module, peak_rate: float) -> None:
-        self.network, self.peak_rate = network, peak_rate
+    momentum: float = 0.9
+    weight_decay: float = 0
+
+
+class Optimiser:
+    """Muon for the dense convolutions and AdamW for the rest, unless `adam`. The network must be `channels_last`."""
+
+    def __init__(self, network: nn.Module, peak_rate: float, adam: Adam | None = None) -> None:
+        self.network, self.peak_rate, self.is_steady = network, peak_rate, adam is not None
         self.kernels = [
             module.weight
             for module in network.modules()
-            if isinstance(module, nn.Conv2d) and module.groups == 1 and module.bias is None
+            if isinstance(module, nn.Conv2d) and module.groups == 1 and module.bias is None and not adam
         ]
         # Muon takes matrices, so it is given flat views of the kernels' memory.
         self.matrices = [_as_matrix(kernel.detach()) for kernel in self.kernels]
         taken = set(map(id, self.kernels))
         rest = [parameter for parameter in network.parameters() if id(parameter) not in taken]
         self.parts: list[torch.optim.Optimizer] = [
-            torch.optim.AdamW(rest, weight_decay=0.01, fused=True),
-            Muon(self.matrices, weight_decay=0.05),
+            torch.optim.Adam(rest, betas=(adam.momentum, 0.999), weight_decay=adam.weight_decay, fused=True)
+            if adam
+            else torch.optim.AdamW(rest, weight_decay=0.01, fused=True)
         ]
+        self.parts += [Muon(self.matrices, weight_decay=0.05)] if self.matrices else []
 
     def step(self, loss: Tensor, progress: float) -> None:
         """Descend once, at the rate that suits this share of the time."""
@@ -93,7 +118,7 @@ class Optimiser:
             matrix.grad = None if kernel.grad is None else _as_matrix(kernel.grad)
         for part in self.parts:
             for group in part.param_groups:
-                group["lr"] = self.peak_rate * rate_share(progress)
+                group["lr"] = self.peak_rate * (1 if self.is_steady else rate_share(progress))
             part.step()
 
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from torch import nn
+
 from roadweave.inference.model import Model
-from roadweave.learning.tiles import (
-    Reading,
-)
+from roadweave.learning.tiles import Reading
 from roadweave.network.road_network import RoadNetwork
 from roadweave.traces.feature_sets import FeatureSet
 from roadweave.traces.files import TraceFile
@@ -25,6 +25,8 @@ class TracePlan:
     crs: str | None
     # The map that the files' traces drove on; with it, they need no imagery.
     roads: RoadNetwork | None
+    # "both" or "traces", if it is to learn only that; otherwise it also learns imagery alone.
+    sources: str | None
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Plan:
 
     folders: Sequence[Path]
     output: Path
-    architecture: str | None
+    architecture: str | nn.Module | None
+    preset: str
     start: Model | None
     minutes: float
     reading: Reading

@@ -8,11 +8,26 @@ import numpy as np
 from affine import Affine
 from numpy.typing import NDArray
 
-from roadweave.geo.grid import Grid
+from roadweave.geo.grid import Grid, Window
 from roadweave.learning.tiles import Tile
 from roadweave.network.probability import Estimate, ProbabilityRaster
 
 Predictor = Callable[[NDArray[np.uint8], NDArray[np.uint8] | None], NDArray[np.float32]]
+
+
+def in_windows(predict: Predictor, window_px: int | None, halo_px: int) -> Predictor:
+    """As `extract` runs a network that has its own size of window."""
+
+    def predicted(rgba: NDArray[np.uint8], traces: NDArray[np.uint8] | None) -> NDArray[np.float32]:
+        whole, probability = Window(0, 0, *rgba.shape[:2]), np.empty(rgba.shape[:2], np.float32)
+        for window in whole.cut_by(window_px or max(whole)):
+            context = window.grown(halo_px).clipped(whole)
+            seen = context.within(whole)
+            part = predict(rgba[seen], None if traces is None else traces[seen])
+            probability[window.within(whole)] = part[window.within(context)]
+        return probability
+
+    return predicted
 
 
 def probability_raster(predict: Predictor, tile: Tile, pixel_size_m: float, scratch: Path) -> ProbabilityRaster:

@@ -1,7 +1,7 @@
 """From a probability raster to a road network."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
 import geopandas as gpd
@@ -22,7 +22,7 @@ from roadweave.network.road_network import RoadNetwork
 from roadweave.network.skeleton import Thinning, trace_skeleton
 from roadweave.network.sketch import Chains, Flags, Sketch, trace_chains
 
-REPAIRS = ("default", "none")
+REPAIRS = ("default", "none", "tr2rm")
 SIMPLIFY_M = 0.3
 # Long sides are cut up before they are reprojected, since they bend.
 COVERAGE_SIDE_M = 500
@@ -86,7 +86,13 @@ def find_roads(
     sketch = merge_junctions(sketch, settings.junctions)
     sketch = tidy.drop_small_loops(sketch, tidying)
     sketch = place_junctions(sketch, settings.junctions)
-    return tidy.drop_specks(sketch, boundary.ends_on(sketch), tidying), boundary
+    sketch = tidy.drop_specks(sketch, boundary.ends_on(sketch), tidying)
+    if raster.unrepaired:
+        before, after = (one.sample(sketch.xy / pixel_size_m, workers) for one in (raster.unrepaired, raster))
+        is_drawn = after > before
+        probability = np.where(is_drawn, before, sketch.probability)
+        sketch = replace(sketch, probability=probability, bridged=np.logical_or(*is_drawn[sketch.links.T]))
+    return sketch, boundary
 
 
 def build_network(

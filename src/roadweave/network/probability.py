@@ -82,6 +82,8 @@ class ProbabilityRaster(ScratchRaster):
     BAND = "road"
 
     widths: WidthRaster | None = None
+    # If links were drawn into it: as it was before.
+    unrepaired: "ProbabilityRaster | None" = None
 
     @classmethod
     def of(cls, estimate: Estimate, grid: Grid, path: Path) -> "ProbabilityRaster":

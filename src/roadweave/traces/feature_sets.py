@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -12,7 +13,7 @@ from roadweave.geo.grid import Window
 from roadweave.inference.model import Model
 from roadweave.traces.fixes import Fixes
 from roadweave.traces.relative_maps import RelativeMaps
-from roadweave.traces.tr2rm_maps import Tr2rmMaps
+from roadweave.traces.tr2rm_maps import DRIVING_M_S, WALKING_M_S, Tr2rmMaps
 
 
 class TraceMaps(Protocol):
@@ -36,7 +37,12 @@ class FeatureSet:
 
 FEATURE_SETS = {
     features.name: features
-    for features in (FeatureSet("relative", 1, RelativeMaps, 2), FeatureSet("tr2rm", 2, Tr2rmMaps, 1))
+    for features in (
+        FeatureSet("relative", 1, RelativeMaps, 2),
+        FeatureSet("tr2rm", 2, Tr2rmMaps, 1),
+        FeatureSet("tr2rm-driving", 3, partial(Tr2rmMaps, max_speed_m_s=DRIVING_M_S), 1),
+        FeatureSet("tr2rm-walking", 4, partial(Tr2rmMaps, max_speed_m_s=WALKING_M_S), 1),
+    )
 }
 
 

@@ -59,6 +59,7 @@ def read_traces(
 ) -> tuple[Fixes, Ledger]:
     """Read in batches, keeping only the fixes that are on the Earth. They are not yet sorted or cleaned."""
     check_roles(columns or {})
+    in_degrees(np.empty((0, 2)), crs)  # refuses an unknown CRS before any file is read
     reader, parts = _Reader(crs, clock), []
     for number, file in enumerate(files):
         for batch in read_batches(file, columns or {}):

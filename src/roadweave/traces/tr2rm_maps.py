@@ -11,6 +11,8 @@ from roadweave.traces.fixes import Fixes
 NONE, MAYBE, ROAD = 0, 128, 255
 # A speed spread below the first is a road, and below the second perhaps one.
 SPREADS_M_S = (0.5, 0.8)
+# The paper drops faster fixes. The first would delete motorways, so both are kept to its presets.
+DRIVING_M_S, WALKING_M_S = 20.0, 2.83
 # The paper's H, which it leaves open. This is the least that keeps a line one pixel wide.
 SMOOTHING_NEIGHBOURS = 6
 NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.float64)
@@ -19,12 +21,11 @@ NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.float64)
 class Tr2rmMaps:
     """Draws any window of a grid, from cleaned fixes in metres from its corner."""
 
-    def __init__(self, fixes: Fixes, pixel_size_m: float) -> None:
+    def __init__(self, fixes: Fixes, pixel_size_m: float, max_speed_m_s: float = np.inf) -> None:
+        fixes = fixes.take(~(_speeds_m_s(fixes) > max_speed_m_s))
         points = fixes.xy / pixel_size_m
         self._pixels, self._index = np.floor(points).astype(np.int32), CellIndex(points, 256)
-        joined, step_s = fixes.joined(), np.diff(fixes.time_s)
-        speed = np.divide(fixes.step_m(), step_s, out=np.full(len(step_s), np.nan), where=joined & (step_s > 0))
-        self._speed_m_s = np.r_[np.nan, speed]
+        joined, self._speed_m_s = fixes.joined(), _speeds_m_s(fixes)
         apart_px = np.abs(np.diff(self._pixels, axis=0)).max(1)
         levels = np.pad(np.select([apart_px == 0, apart_px == 1], [ROAD, MAYBE], NONE) * joined, 1)
         self._distance_level = np.maximum(levels[:-1], levels[1:]).astype(np.uint8)
@@ -51,6 +52,13 @@ class Tr2rmMaps:
         )
         bands = [*map(_smoothed, maps), np.full((height, width), 255)]
         return np.dstack(bands)[window.within(context)].astype(np.uint8)
+
+
+def _speeds_m_s(fixes: Fixes) -> NDArray[np.float64]:
+    """At each fix, since the one before."""
+    step_s = np.diff(fixes.time_s)
+    speed = np.divide(fixes.step_m(), step_s, out=np.full(len(step_s), np.nan), where=fixes.joined() & (step_s > 0))
+    return np.r_[np.nan, speed][: len(fixes)]
 
 
 def _around(plane: NDArray[np.generic]) -> NDArray[np.float64]:

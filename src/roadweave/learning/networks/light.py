@@ -44,7 +44,7 @@ def plain(*, pretrained: bool) -> nn.Module:
 def plain_encoder() -> nn.Module:
     """Narrow 3 x 3 convolutions."""
     stem = conv_block(3, 16, stride=2)
-    stem[0] = Stem(nn.Conv2d(3, 16, 3, 2, 1))
+    stem[0] = Stem(nn.Conv2d(3, 16, 3, 2, 1, bias=False))
     quarter = nn.Sequential(stem, conv_block(16, 32, stride=2), Residual(conv_block(32, 32)))
     eighth = nn.Sequential(conv_block(32, 64, stride=2), Residual(conv_block(64, 64)))
     sixteenth = nn.Sequential(conv_block(64, 96, stride=2), Residual(conv_block(96, 96), conv_block(96, 96)))
@@ -53,16 +53,16 @@ def plain_encoder() -> nn.Module:
 
 def mobilenet_v4(*, pretrained: bool) -> nn.Module:
     """MobileNetV4-Conv-Small, cut at a sixteenth."""
-    model = timm_model("mobilenetv4_conv_small.e2400_r224_in1k", "conv_stem", pretrained=pretrained)
-    quarter = nn.Sequential(model.conv_stem, model.bn1, model.blocks[0])
+    model = timm_model("mobilenetv4_conv_small.e2400_r224_in1k", pretrained=pretrained)
+    quarter = nn.Sequential(Stem(model.conv_stem), model.bn1, model.blocks[0])
     return LightNet(Stages([quarter, model.blocks[1], model.blocks[2]]), (32, 64, 96))
 
 
 def mobilenet_v3(*, pretrained: bool) -> nn.Module:
     """MobileNetV3-Large, cut at a sixteenth."""
-    model = timm_model("mobilenetv3_large_100.ra_in1k", "conv_stem", pretrained=pretrained)
+    model = timm_model("mobilenetv3_large_100.ra_in1k", pretrained=pretrained)
     for stage in model.blocks[:5]:
         for block in stage:
             block.se = nn.Identity()  # its mean over the image would make the result depend on the window
-    quarter = nn.Sequential(model.conv_stem, model.bn1, model.blocks[:2])
+    quarter = nn.Sequential(Stem(model.conv_stem), model.bn1, model.blocks[:2])
     return LightNet(Stages([quarter, model.blocks[2], model.blocks[3:5]]), (24, 40, 112))

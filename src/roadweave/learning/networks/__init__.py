@@ -1,0 +1,1 @@
+"""The segmenters that `--arch` names."""
