@@ -15,13 +15,13 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 import rasterio
 import torch
 from rasterio.features import rasterize
 
 import roadweave
+from roadweave.learning.networks.light import plain
 from roadweave.work import limited_to, usable_cores
 
 # One tile, since validating a heavy network takes as long as measuring it.
@@ -96,6 +96,11 @@ def complete(run: Run, data: Path, work: Path, minutes: float, more_minutes: flo
         options |= {"start_from": folder, "minutes": more_minutes, "seed": 1}
 
 
+def crops_of(training: dict[str, Any] | None) -> int:
+    """With those of the models that it started from."""
+    return training["crops"] + crops_of(training.get("started_from")) if training else 0
+
+
 def print_tables(data: Path, work: Path) -> None:
     """Of the rows that are finished; each cell is a mean over scenes."""
     results = {path.stem: json.loads(path.read_text()) for path in sorted(work.glob("*.json"))}
@@ -111,8 +116,8 @@ def print_tables(data: Path, work: Path) -> None:
     print("\nNetworks: millions of parameters, crops, seconds per km²,", *PIXELS, "apls")
     for name in (name for name in scenes if not name.endswith(("traces", "both"))):
         training, means = results[name]["training"], scenes[name].mean()
-        crops = training["crops"] + (training["started_from"] or {}).get("crops", 0)
-        sizes = f"{training.get('parameters', np.nan) / 1e6:.1f}", f"{crops:,}", f"{means.seconds_per_km2:.1f}"
+        parameters = training.get("parameters") or sum(one.numel() for one in plain(pretrained=False).parameters())
+        sizes = f"{parameters / 1e6:.1f}", f"{crops_of(training):,}", f"{means.seconds_per_km2:.1f}"
         row(name, *sizes, *means[[*PIXELS, "apls"]])
     columns = ["iou", "geometric_correctness", "geometric_completeness", "topological_correctness"]
     columns += ["true_junctions_found", "apls_spacenet"]

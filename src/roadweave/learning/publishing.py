@@ -50,7 +50,7 @@ def write_model(
         batches = (sampler.batch(4, rng).channels for _ in range(QUANTISING_BATCHES))
         export.write_int8_graph(folder / GRAPHS["float"], folder / GRAPHS["int8"], batches)
     predictors = {
-        name: (architecture.in_windows(Segmenter(folder / graph, threads=usable_cores()).predict))
+        name: architecture.in_windows(Segmenter(folder / graph, threads=usable_cores()).predict)
         for name, graph in graphs.items()
     }
     scores = {name: validation.pixel_f1(predict, held_out) for name, predict in predictors.items()}

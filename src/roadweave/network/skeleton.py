@@ -108,6 +108,7 @@ def _thin(raster: ProbabilityRaster, window: Window, threshold: float, settings:
     road = _road_mask(codes * observed, threshold, pixel_size_m, settings) & observed
     rows, columns = np.divmod(np.flatnonzero(skeletonize(road)[core]), window.shape[1])
     radius_px = cv2.distanceTransform(road.view(np.uint8), cv2.DIST_L2, 5)[core][rows, columns]
+    radius_px = radius_px.clip(max=max(road.shape))  # it is endless where everything is road
     pixels = (rows + window.top) * raster.grid.columns + columns + window.left
     return Fragment(pixels, DECODED[codes[core][rows, columns]], radius_px, _outline(observed[core], window))
 
