@@ -90,9 +90,10 @@ def landuse(
     require_between("--workers", workers, 1, 4096)
     with limited_to(workers), rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES), ExitStack() as drafts:
         image, files = open_image(images, crs, red, nir), find_demand(demand)
-        named = [*files, zones, cover_labels, zone_labels, test_zone_labels, test_cover_labels]
+        named = [zones, cover_labels, zone_labels, test_zone_labels, test_cover_labels]
         paths = [Path(one) for one in named if isinstance(one, str | os.PathLike)]
         inputs = paths + [part for one in image.files for part in one.file.parts]
+        inputs += [file for file in files if isinstance(file, Path)]
         _check_targets(output, probability, inputs, overwrite)
         areas, grid = read_zones(zones, zone_column), image.placement.grid
         placed, cover = _placed(areas, image), read_cover_labels(cover_labels, image.placement)
@@ -126,6 +127,8 @@ def landuse(
             "release": roadweave.__version__,
             "command": "landuse",
             "inputs": [*(one.file.name for one in image.files), *(path.name for path in paths)],
+            # Trace files are often named after a vehicle or a moment, so only their number is recorded.
+            "demand": {"files": len(files)},
             "method": name,
             "cross_validation": {one: round(score, 4) for one, score in scores.items()},
             "field_weights": fitted.weights.round(4).tolist() if isinstance(fitted, Markov) else None,

@@ -245,3 +245,11 @@ def test_in_floats_zero_is_a_value_and_an_untagged_fill_is_not(city, districts, 
     band[:10] = -9999
     image = write_raster(tmp_path / "a.tif", band, crs=districts.zones.crs, transform=districts.transform)
     assert np.array_equal(roadweave.landuse(**city | {"images": image}, method="pixelwise").codes == 0, band < 0)
+
+
+def test_no_output_names_a_file_of_demand(city, tmp_path):
+    demand, folder = shutil.copy(city["demand"], tmp_path / "van-KX07ABC.csv"), tmp_path / "out"
+    found = roadweave.landuse(**city | {"demand": demand}, output=folder / "map.tif", method="pixelwise")
+    assert b"zone-labels.csv" in (folder / "map.tif").read_bytes()
+    assert not [path for path in folder.iterdir() if b"KX07ABC" in path.read_bytes()]
+    assert demand in found.inputs
