@@ -1,5 +1,7 @@
 """The one exception tree. Each message is a sentence that names the file, the cause and the fix."""
 
+from collections.abc import Sequence
+
 
 class RoadweaveError(Exception):
     """A mistake that the user can put right."""
@@ -19,6 +21,11 @@ class RemoteError(RoadweaveError):
 
 class MissingExtraError(RoadweaveError):
     """A feature needs an optional dependency."""
+
+
+def first_few(texts: Sequence[str], most: int) -> str:
+    """Some texts and how many follow, as part of a sentence."""
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 
 
 def require_choice(option: str, value: str, choices: tuple[str, ...]) -> None:

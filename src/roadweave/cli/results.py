@@ -9,6 +9,7 @@ from cyclopts import Parameter
 import roadweave
 from roadweave.cli.options import Output, Overwrite, app
 from roadweave.cli.tables import score_table
+from roadweave.errors import first_few
 
 
 @app.command(sort_key=6)
@@ -34,7 +35,7 @@ def view(
     """
     drawn = roadweave.view(result, output, imagery=imagery, before=before, no_imagery=no_imagery, overwrite=overwrite)
     names = drawn.imagery_names
-    listed = ", ".join(names[:2]) + (f" and {len(names) - 2:,} more" if names[2:] else "")
+    listed = first_few(names, 2)
     imagery_note = f"imagery is embedded from {listed} (--no-imagery leaves it out)" if names else "no imagery"
     print(f"{output}: {output.stat().st_size / 1e6:.1f} MB; {imagery_note}")
 

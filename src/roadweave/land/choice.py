@@ -75,12 +75,11 @@ def _fit_fused(survey: Survey, uses: Uses, legend: Legend, *, with_field: bool) 
 
 def _weigh(evidence: list[Evidence], survey: Survey, legend: Legend) -> Floats:
     """On equally many pixels of each class. Neighbours have their pixelwise classes, as they do when mapping starts."""
-    parts = []
+    parts, is_cover = [], np.isin(legend.names, legend.covers)
     for one, (_, truth) in zip(evidence, survey.plots, strict=True):
         at = truth != NO_CLASS
         terms = np.concatenate([one.terms[:, :, at], -1.0 * field.agreeing(one.start, len(legend.names))[None, :, at]])
         # No weight can change which use a zone favours, so that use stands for all urban ground, against the covers.
-        is_cover = np.isin(np.arange(len(legend.names)), len(legend.uses) + np.arange(len(legend.covers)))
         favoured = np.where(is_cover[:, None], np.inf, terms[0]).argmin(0)
         allowed = is_cover[:, None] | (np.arange(len(is_cover))[:, None] == favoured)
         parts.append((terms, allowed, np.where(is_cover[truth[at]], truth[at], favoured), truth[at]))
@@ -101,8 +100,7 @@ def _fit_baselines(name: str, survey: Survey, uses: Uses, legend: Legend) -> Fit
     folds, zone_count = zone_folds(uses.labelled), len(uses.basis)
     feature_count = len(survey.ground.spectra.low if name == "spectral" else survey.samples.features)
     baseline = Baseline.fit(survey.samples, feature_count, folds, legend)
-    held_out, patches = replace(baseline, zone_folds=folds), [patch for patch, _ in survey.plots]
-    plots = list(zip(patches, _each(lambda plot: held_out.posteriors(*plot), survey.plots), strict=True))
+    plots = _each(lambda plot: (plot[0], baseline.out_of_bag(*plot, folds)), survey.plots)
     sums = sum((zone_sums(patch, posteriors, zone_count) for patch, posteriors in plots), np.zeros(1))
     voting = replace(baseline, votes=mean_votes(sums, legend))
     return {

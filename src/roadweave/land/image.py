@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, Resampling
 from rasterio.warp import reproject
 
-from roadweave.errors import InputError, require_between
+from roadweave.errors import InputError, first_few, require_between
 from roadweave.geo.grid import Grid, Window
 from roadweave.imagery.bands import has_mask, true_alpha
 from roadweave.imagery.files import RasterFile, RasterSource, open_rasters
@@ -111,7 +111,7 @@ class Image:
 def open_image(source: RasterSource, crs: str | None, red: int | None, nir: int | None) -> Image:
     """`red` and `nir` count from 1 through the files' bands."""
     files = [BandFile.open(file, crs) for file in _band_files(source)]
-    name = files[0].file.name + (f" and {len(files) - 1} more" if files[1:] else "")
+    name = first_few([one.file.name for one in files], 1)
     finest = min(files, key=lambda file: round(file.placement.pixel_size_m, 3))
     count, placement = sum(len(file.indexes) for file in files), finest.placement
     if placement.rows * placement.columns > MAX_PIXELS or count > MAX_BANDS:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,15 +12,13 @@ from roadweave.land.legend import Classes, Legend, Posteriors
 from roadweave.land.methods import Baseline, Method, mean_votes, zone_sums
 from roadweave.land.patches import Ground
 from roadweave.traces.readers.values import Floats
-from roadweave.work import map_in_order, usable_cores
+from roadweave.work import Result, map_in_order, usable_cores
 
 WINDOW_PX = 512
 # A window takes about 15 MB for each band, so this bounds the memory on a machine of many cores.
 MAX_BANDS_AT_ONCE = 120
 # Probabilities are rounded to this, so that they compress.
 PROBABILITY_STEPS = 4096
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)

@@ -97,8 +97,6 @@ class Baseline:
 
     legend: Legend
     forest: Forest
-    # For out-of-bag posteriors: each labelled zone's fold, or NO_CLASS.
-    zone_folds: Classes | None = None
     votes: Posteriors | None = None
 
     @classmethod
@@ -109,12 +107,14 @@ class Baseline:
         features = samples.features[:feature_count, taught]
         return cls(legend, Forest.fit(features, samples.truth[taught], fold[taught], [1] * len(legend.names)))
 
-    def posteriors(self, patch: Patch, truth: Classes | None = None) -> Posteriors:
-        """The forest's own. Given the patch's truth, they are out of bag."""
-        fold = None
-        if truth is not None and self.zone_folds is not None:
-            by_zone = self.zone_folds[patch.zone]
-            fold = np.where((truth < len(self.legend.uses)) & (by_zone != NO_CLASS), by_zone, patch.folds())
+    def posteriors(self, patch: Patch) -> Posteriors:
+        """The forest's own."""
+        return self.forest.predict(patch.features, patch.valid, None)
+
+    def out_of_bag(self, patch: Patch, truth: Classes, zone_folds: Classes) -> Posteriors:
+        """The same, from the trees that `fit` did not show each pixel."""
+        by_zone = zone_folds[patch.zone]
+        fold = np.where((truth < len(self.legend.uses)) & (by_zone != NO_CLASS), by_zone, patch.folds())
         return self.forest.predict(patch.features, patch.valid, fold)
 
     def decided(self, patch: Patch, posteriors: Posteriors) -> tuple[Posteriors, Classes]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet
 from numpy.typing import NDArray
 
-from roadweave.errors import InputError
+from roadweave.errors import InputError, first_few
 from roadweave.traces.files import PARQUET, TraceFile, name_of, refusing_damaged, suffix_of
 from roadweave.traces.readers import delimited, tables
 from roadweave.traces.readers.columns import Batch, by_role
@@ -105,5 +105,4 @@ def plain_word(value: object) -> str:
 
 def listed(names: Iterable[object], most: int = LISTED) -> str:
     """The first few, for a message."""
-    texts = [repr(str(name)[:30]) for name in names]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if texts[most:] else "")
+    return first_few([repr(str(name)[:30]) for name in names], most)

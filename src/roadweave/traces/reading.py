@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from roadweave.errors import InputError
+from roadweave.errors import InputError, first_few
 from roadweave.memory import give_back_memory
 from roadweave.traces.cleaning import CUTS
 from roadweave.traces.datums import in_degrees
@@ -40,7 +40,7 @@ class Ledger:
     @property
     def name(self) -> str:
         """The first file's name, and how many follow."""
-        return name_of(self.files[0]) + (f" and {len(self.files) - 1:,} more" if self.files[1:] else "")
+        return first_few(list(map(name_of, self.files)), 1)
 
     def losses(self, *, cuts: bool = False) -> str:
         """The counts of fixes dropped, or of trips cut, as part of a sentence."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from roadweave.errors import InputError, require_choice
+from roadweave.errors import InputError, first_few, require_choice
 from roadweave.land.demand import forms
 from roadweave.land.demand.omx import add_omx
 from roadweave.land.demand.tally import Tally
@@ -58,4 +58,4 @@ def read_demand(
                 f"{name_of(traces[0])} is in no known form of demand (it starts with {header_of(traces[0])}); give "
                 "time,origin,destination,trips or zone_id,hour,generated,attracted, or name its columns with --columns."
             ) from None
-    return tally.finished(name_of(files[0]) + (f" and {len(files) - 1:,} more" if files[1:] else ""))
+    return tally.finished(first_few(list(map(name_of, files)), 1))
