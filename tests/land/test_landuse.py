@@ -253,3 +253,8 @@ def test_no_output_names_a_file_of_demand(city, tmp_path):
     assert b"zone-labels.csv" in (folder / "map.tif").read_bytes()
     assert not [path for path in folder.iterdir() if b"KX07ABC" in path.read_bytes()]
     assert demand in found.inputs
+
+
+def test_another_command_does_not_replace_a_map(result, town_image):
+    with pytest.raises(roadweave.OutputError, match="--overwrite"):
+        roadweave.extract(town_image, probability=result[1] / "map.tif")

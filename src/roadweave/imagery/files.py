@@ -25,6 +25,7 @@ RasterSource: TypeAlias = "StrPath | DatasetReaderBase | Sequence[StrPath | Data
 # Marks the rasters that roadweave writes, and says what each is.
 OUTPUT_TAG = "ROADWEAVE_OUTPUT"
 SIMULATED_IMAGERY = "simulated imagery"
+LAND_USE = "land use"
 MAX_FILE_PIXELS = 10**12
 MAX_BLOCK_BYTES = 2**32
 # These decode only from the top, so opening a large one anew for each window would take quadratic time.
@@ -144,9 +145,9 @@ class RasterFile:
 
 
 def is_our_raster(path: Path) -> bool:
-    """Whether roadweave wrote a file."""
+    """Whether roadweave wrote a file. Users correct land-use maps, so only `landuse`, which can tell, replaces one."""
     try:
-        return RasterFile(path).written_as is not None
+        return RasterFile(path).written_as not in (None, LAND_USE)
     except InputError:
         return False
 

@@ -19,13 +19,13 @@ from roadweave.formats.cog import Put, check_raster_target, writing_cog
 from roadweave.formats.record import FORMAT_VERSION, KEY
 from roadweave.formats.summary_csv import as_text
 from roadweave.geo.grid import Grid
-from roadweave.imagery.files import OUTPUT_TAG, RasterFile, is_our_raster
+from roadweave.imagery.files import LAND_USE, OUTPUT_TAG, RasterFile, is_our_raster
 from roadweave.imagery.placement import stated_placement
 from roadweave.land.legend import MAX_PIXELS, Legend, colour_of
 from roadweave.land.result import LandUse
 from roadweave.outputs import check_target, staged
 
-KIND, CLASS_TAG, RECORD_TAG = "land use", "CLASS_", "ROADWEAVE_RECORD"
+CLASS_TAG, RECORD_TAG = "CLASS_", "ROADWEAVE_RECORD"
 PROBABILITIES = "land-use probabilities"
 ZONES = "zones"
 
@@ -59,8 +59,8 @@ def write(result: LandUse, path: Path) -> None:
     with ExitStack() as stack:
         raster, names, package, table = (stack.enter_context(staged(one)) for one in (path, *companions(path)))
         record = {"format_version": FORMAT_VERSION, "provenance": result.provenance, "sha256": _sha256(result.codes)}
-        with writing_cog(raster, result.grid, [KIND], are_classes=True) as (file, put):
-            file.update_tags(**{OUTPUT_TAG: KIND, RECORD_TAG: json.dumps(record)})
+        with writing_cog(raster, result.grid, [LAND_USE], are_classes=True) as (file, put):
+            file.update_tags(**{OUTPUT_TAG: LAND_USE, RECORD_TAG: json.dumps(record)})
             file.update_tags(1, **{f"{CLASS_TAG}{code}": name for code, name in result.classes.items()})
             colours = {code: ImageColor.getcolor(colour_of(code), "RGBA") for code in result.classes}
             file.write_colormap(1, {0: (0, 0, 0, 0)} | colours)
@@ -93,7 +93,7 @@ def are_probabilities(path: Path) -> bool:
 
 def is_land_use(path: Path) -> bool:
     """Whether `write` made a file."""
-    return path.suffix.lower() in (".tif", ".tiff") and RasterFile(path).written_as == KIND
+    return path.suffix.lower() in (".tif", ".tiff") and RasterFile(path).written_as == LAND_USE
 
 
 def read(path: Path) -> LandUse:
